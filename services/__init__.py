@@ -1,0 +1,1 @@
+"""The four services. They share the log and the accounts, and never import each other."""

@@ -1,0 +1,1 @@
+"""Keeps each user's model: scores each message, explains it, learns from each label."""

@@ -1,0 +1,1 @@
+"""Turns what the user did, or didn't do, into labels."""

@@ -1,0 +1,1 @@
+"""Accepts mail, parses it once, and publishes it."""

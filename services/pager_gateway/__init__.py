@@ -1,0 +1,1 @@
+"""Fits mail to the screen, delivers it, and carries out replies."""

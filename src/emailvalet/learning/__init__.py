@@ -1,0 +1,1 @@
+"""Features, learners and evaluation. No I/O, and river's estimator API."""

@@ -1,0 +1,1 @@
+"""Reading mail: messages, mailboxes, and the new text among quotes."""

@@ -1,0 +1,34 @@
+"""From the bytes of a message to text that is safe to store and show."""
+
+import re
+
+import webencodings
+from turbohtml.detect import detect
+
+_LINE_ENDS = re.compile("\r\n?|[\v\f\x85\u2028\u2029]")
+# Beside the C0 and C1 controls: marks that reorder text, which can disguise a name, and the
+# invisible padding of newsletters. The zero-width joiners stay, since emoji and Persian need them.
+_INVISIBLE = re.compile(
+    "[\x00-\x08\x0e-\x1f\x7f-\x9f\xad\u034f\u061c\u200b\u200e\u200f\u202a-\u202e\u2060-\u2069"
+    "\ud800-\udfff\ufeff]+"
+)
+_PLAIN_ASCII = bytes([9, 10, *range(32, 127)])
+
+
+def decode(data: bytes, charset: str | None) -> str:
+    """Read `data` as a browser would. Mailers say "us-ascii" when they don't know."""
+    if charset and charset.lower() != "us-ascii" and (known := webencodings.lookup(charset)):
+        return webencodings.decode(data, known)[0]
+    return data.decode(detect(data).codec or "utf-8", "replace")
+
+
+def visible(text: str) -> str:
+    """Drop control characters, and end every line with a line feed."""
+    text = text.replace("\r\n", "\n")
+    if text.isascii() and not text.encode().translate(None, _PLAIN_ASCII):
+        return text  # most mail; the patterns cost ten times as much
+    return _INVISIBLE.sub("", _LINE_ENDS.sub("\n", text))
+
+
+def one_line(text: str) -> str:
+    return " ".join(visible(text).split())
