@@ -1,0 +1,235 @@
+"""A message as the first paper's section 3.3 encodes it.
+
+`tokens` gives the readable form, such as "subject:budget". `encode` gives the same tokens hashed
+into a `Bag`, which is quick to make, small to store and holds no text.
+"""
+
+import math
+import struct
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from enum import IntEnum
+from functools import cache, lru_cache
+from typing import NamedTuple, Self
+from zlib import crc32
+
+import numpy as np
+from numpy.typing import NDArray
+
+from emailvalet.learning.words import MAX_WORD, address_tokens, chunks, stems, words
+from emailvalet.schemas.message import Address, Message
+
+MAX_BODY = 16_000  # characters, and below, recipients: they bound the time spent on a message
+MAX_SUBJECT = 500
+MAX_RECIPIENTS = 50
+
+HASH_BITS = 28
+HASH_MASK = (1 << HASH_BITS) - 1
+DAY_NAMES = ("sun", "mon", "tue", "wed", "thu", "fri", "sat")
+
+
+class Field(IntEnum):
+    """The top bits of a token's id. Winnow's pairs rely on this order."""
+
+    TIME = 0
+    DAYNAME = 1
+    DAYTYPE = 2
+    LENGTH = 3
+    FROM = 4
+    SUBJECT = 5
+    TO = 6
+    TOCC = 7
+    LASTCOMMAND = 8
+    LASTMAILFROM = 9
+    LASTMAILTO = 10
+    BODY = 11
+
+
+_RECENCY_FIELDS = (Field.LASTCOMMAND, Field.LASTMAILFROM, Field.LASTMAILTO)
+DATE_FIELDS = (Field.TIME, Field.DAYNAME, Field.DAYTYPE, *_RECENCY_FIELDS)
+_PREFIXES = {field.name.lower(): field for field in Field}
+_MINUTES_AGO = (1, 2, 5, 10, 15, 30, 60, 120, 240, 480, 720, 1080, 1440)
+_MARKS: dict[Field, tuple[int, ...]] = {
+    Field.TIME: tuple(range(30, 24 * 60, 60)),  # minutes since midnight
+    Field.LENGTH: (512, 1024, 2048, 4096, 8192, 16384),
+    **dict.fromkeys(_RECENCY_FIELDS, _MINUTES_AGO),
+}
+
+
+class Recency(NamedTuple):
+    """Seconds before a message arrived. Infinite means never."""
+
+    command: float = math.inf  # the user last did anything
+    mail_from: float = math.inf  # its sender last wrote to the user
+    mail_to: float = math.inf  # the user last wrote to its sender
+
+
+NEVER = Recency()
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Bag:
+    """Distinct token ids in rising order, and so grouped by field, with their counts."""
+
+    ids: NDArray[np.uint32]
+    counts: NDArray[np.uint8]
+
+    @classmethod
+    def of(cls, x: "Features") -> "Bag":
+        """Take readable tokens too, as river's users expect. A bare word counts as the body's."""
+        if isinstance(x, Bag):
+            return x
+        return cls._count(b"".join(_token_id(t) * min(math.ceil(n), 255) for t, n in x.items()))
+
+    @classmethod
+    def _count(cls, packed: bytes) -> Self:
+        ids = np.frombuffer(packed, "<u4").copy()
+        ids.sort()
+        is_edge = np.ones(len(ids) + 1, bool)
+        np.not_equal(ids[1:], ids[:-1], out=is_edge[1:-1])
+        (edges,) = is_edge.nonzero()
+        starts = edges[:-1]
+        return cls(ids.take(starts), np.minimum(edges[1:] - starts, 255).astype(np.uint8))
+
+    def to_bytes(self) -> bytes:
+        return self.ids.tobytes() + self.counts.tobytes()
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Self:
+        size = len(data) // 5
+        return cls(np.frombuffer(data, "<u4", size), np.frombuffer(data, np.uint8, size, 4 * size))
+
+    def without(self, fields: Iterable[Field]) -> "Bag":
+        return self.where(~np.isin(self.ids >> HASH_BITS, list(fields)))
+
+    def where(self, kept: NDArray[np.bool_]) -> "Bag":
+        return Bag(self.ids[kept], self.counts[kept])
+
+
+Features = Bag | Mapping[str, float]
+
+
+def encode(message: Message, when: datetime, recency: Recency = NEVER) -> Bag:
+    """`when` is the arrival, on the user's own clock."""
+    return Bag._count(
+        b"".join(
+            [
+                *map(_BODY_IDS.__getitem__, chunks(body_of(message))),
+                *map(_SUBJECT_IDS.__getitem__, chunks(subject_of(message))),
+                *[_address_ids(field, a.name, a.address) for field, a in addresses_of(message)],
+                *[_bin_ids(field, place) for field, place in _places(message, when, recency)],
+            ]
+        )
+    )
+
+
+def tokens(message: Message, when: datetime, recency: Recency = NEVER) -> Counter[str]:
+    fielded = [
+        *[(Field.SUBJECT, words(subject_of(message)))],
+        *[(field, address_tokens(a.name, a.address)) for field, a in addresses_of(message)],
+        *[(field, _bins(field, place)) for field, place in _places(message, when, recency)],
+    ]
+    prefixed = [f"{field.name.lower()}:{value}" for field, values in fielded for value in values]
+    return Counter(words(body_of(message)) + prefixed)
+
+
+def body_of(message: Message) -> str:
+    return f"{message.text[:MAX_BODY]}\n{message.quoted[:MAX_BODY]}"[:MAX_BODY]
+
+
+def subject_of(message: Message) -> str:
+    return message.subject[:MAX_SUBJECT]
+
+
+def addresses_of(message: Message) -> list[tuple[Field, Address]]:
+    to = message.to[:MAX_RECIPIENTS]
+    both = (to + message.cc[:MAX_RECIPIENTS])[:MAX_RECIPIENTS]
+    return [
+        (Field.FROM, message.sender),
+        *[(Field.TO, address) for address in to],
+        *[(Field.TOCC, address) for address in both],
+    ]
+
+
+def length_of(message: Message) -> int:
+    return len(message.text.encode(errors="ignore")) + len(message.quoted.encode(errors="ignore"))
+
+
+def day_of(when: datetime) -> int:
+    """0 to 6 for Sunday to Saturday."""
+    return when.isoweekday() % 7
+
+
+def day_type(day: int) -> str:
+    return "weekday" if 0 < day < 6 else "weekend"
+
+
+def word_hash(word: str) -> int:
+    """The same in every field and every process, unlike Python's `hash`."""
+    return crc32(word.encode(errors="ignore")) & HASH_MASK
+
+
+def _places(message: Message, when: datetime, recency: Recency) -> list[tuple[Field, int]]:
+    """For a day its number, and for a measure how many marks it has reached."""
+    day = day_of(when)
+    measures = (
+        (Field.TIME, when.hour * 60 + when.minute),
+        (Field.LENGTH, length_of(message)),
+        (Field.LASTCOMMAND, recency.command / 60),
+        (Field.LASTMAILFROM, recency.mail_from / 60),
+        (Field.LASTMAILTO, recency.mail_to / 60),
+    )
+    reached = [(field, bisect_right(_MARKS[field], value)) for field, value in measures]
+    return [(Field.DAYNAME, day), (Field.DAYTYPE, day), *reached]
+
+
+def _bins(field: Field, place: int) -> list[str]:
+    if field is Field.DAYNAME:
+        return [DAY_NAMES[place]]
+    if field is Field.DAYTYPE:
+        return [day_type(place)]
+    return [f"{'>=' if n < place else '<'}{mark}" for n, mark in enumerate(_MARKS[field])]
+
+
+def _pack(field: Field, values: Iterable[str]) -> bytes:
+    """Ids as bytes, since joining bytes is the quickest way from Python to an array."""
+    return b"".join([struct.pack("<I", field << HASH_BITS | word_hash(v)) for v in values])
+
+
+def _token_id(token: str) -> bytes:
+    prefix, colon, value = str(token).partition(":")
+    if colon and prefix in _PREFIXES:
+        return _pack(_PREFIXES[prefix], [value])
+    return _pack(Field.BODY, [str(token)])
+
+
+@cache
+def _bin_ids(field: Field, place: int) -> bytes:
+    return _pack(field, _bins(field, place))
+
+
+@lru_cache(maxsize=10_000)
+def _address_ids(field: Field, name: str, address: str) -> bytes:
+    return _pack(field, address_tokens(name, address))
+
+
+class _ChunkIds(dict[bytes, bytes]):
+    """A cache that costs half as much as `lru_cache`, on the path that every word takes."""
+
+    def __init__(self, field: Field, size: int) -> None:
+        self.field, self.size = field, size
+
+    def __missing__(self, chunk: bytes) -> bytes:
+        ids = _pack(self.field, stems(chunk))
+        if len(self) >= self.size:
+            self.clear()
+        if len(chunk) <= MAX_WORD:
+            self[chunk] = ids
+        return ids
+
+
+_BODY_IDS = _ChunkIds(Field.BODY, 100_000)
+_SUBJECT_IDS = _ChunkIds(Field.SUBJECT, 20_000)
