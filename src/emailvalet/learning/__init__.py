@@ -9,8 +9,19 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from emailvalet.learning.incremental import Incremental
 
-_MODULES = {"Winnow": "winnow"}
-INCREMENTAL = {"winnow": "Winnow"}
+_MODULES = {
+    "NaiveBayes": "bayes",
+    "PrTFIDF": "tfidf",
+    "Ripper": "ripper",
+    "TFIDF": "tfidf",
+    "Winnow": "winnow",
+}
+INCREMENTAL = {
+    "naive-bayes": "NaiveBayes",
+    "tfidf": "TFIDF",
+    "prtfidf": "PrTFIDF",
+    "winnow": "Winnow",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -50,6 +50,7 @@ class Field(IntEnum):
 
 _RECENCY_FIELDS = (Field.LASTCOMMAND, Field.LASTMAILFROM, Field.LASTMAILTO)
 DATE_FIELDS = (Field.TIME, Field.DAYNAME, Field.DAYTYPE, *_RECENCY_FIELDS)
+DATE_ATTRIBUTES = ("date", "dayname", "day", "daytype")
 _PREFIXES = {field.name.lower(): field for field in Field}
 _MINUTES_AGO = (1, 2, 5, 10, 15, 30, 60, 120, 240, 480, 720, 1080, 1440)
 _MARKS: dict[Field, tuple[int, ...]] = {
@@ -128,12 +129,29 @@ def encode(message: Message, when: datetime, recency: Recency = NEVER) -> Bag:
 
 def tokens(message: Message, when: datetime, recency: Recency = NEVER) -> Counter[str]:
     fielded = [
-        *[(Field.SUBJECT, words(subject_of(message)))],
+        (Field.SUBJECT, words(subject_of(message))),
         *[(field, address_tokens(a.name, a.address)) for field, a in addresses_of(message)],
         *[(field, _bins(field, place)) for field, place in _places(message, when, recency)],
     ]
     prefixed = [f"{field.name.lower()}:{value}" for field, values in fielded for value in values]
     return Counter(words(body_of(message)) + prefixed)
+
+
+def attributes(message: Message, when: datetime) -> dict[str, tuple[str, ...] | str | float]:
+    """RIPPER's ten. Tuples of distinct words take a fifth of the memory of sets."""
+    found: dict[Field, list[str]] = {Field.FROM: [], Field.TO: [], Field.TOCC: []}
+    for field, address in addresses_of(message):
+        found[field] += address_tokens(address.name, address.address)
+    found |= {Field.BODY: words(body_of(message)), Field.SUBJECT: words(subject_of(message))}
+    day = day_of(when)
+    return {
+        **{field.name.lower(): tuple(dict.fromkeys(values)) for field, values in found.items()},
+        "length": length_of(message),
+        "date": when.day,
+        "dayname": DAY_NAMES[day],
+        "day": day,
+        "daytype": day_type(day),
+    }
 
 
 def body_of(message: Message) -> str:

@@ -64,3 +64,8 @@ class Incremental(base.Classifier):
     @classmethod
     def _format(cls) -> str:
         return f"{cls.__name__}/{cls.version}"
+
+
+def most_frequent(frequencies: NDArray[Any], limit: int) -> NDArray[np.intp]:
+    """Which tokens a full vocabulary keeps. It frees a quarter, so that it is seldom full."""
+    return np.sort(np.argsort(-frequencies, kind="stable")[: limit * 3 // 4])

@@ -57,7 +57,7 @@ def properties(bag: Bag) -> Keys:
     times = keys[: starts[Field.DAYNAME]][:24]
     # Header tokens pair with each other, except that the sender's don't among themselves.
     pairs = slice(len(sender) * (len(sender) - 1) // 2, len(header) * (len(header) - 1) // 2)
-    return 1 | np.concatenate(  # never 0, which marks a free slot
+    return np.uint32(1) | np.concatenate(  # never 0, which marks a free slot
         [
             keys,
             np.add.outer(times, with_time * _SCRAMBLE).ravel(),
