@@ -30,7 +30,7 @@ def __getattr__(name: str) -> Any:
     return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
 
 
-def incremental(name: str) -> "type[Incremental]":
+def learner_class(name: str) -> "type[Incremental]":
     """The class of a learner that can be a live model, by its name on the command line."""
     learner: type[Incremental] = __getattr__(INCREMENTAL[name])
     return learner
