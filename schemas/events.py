@@ -45,7 +45,7 @@ class Event(BaseModel):
     topic: ClassVar[Topic]
 
     id: str = Field(description="A service handles each id once.")
-    user: str
+    user: str = Field(description="The user's id, which unlike a name is never used again.")
     at: float = Field(description="Seconds since the epoch. The only clock that learning reads.")
 
 
@@ -56,6 +56,7 @@ class MailArrived(Event):
     type: Literal["mail-arrived"] = "mail-arrived"
     folder: Folder
     message: Message
+    seen: bool = Field(False, description="It is history, or was read elsewhere: don't page it.")
 
 
 class MessageScored(Event):
@@ -67,6 +68,7 @@ class MessageScored(Event):
     score: float
     action: Action
     reasons: list[str]
+    seen: bool = False
 
 
 class UserWrote(Event):
@@ -84,8 +86,17 @@ class DeviceReplied(Event):
     text: str
 
 
+class NoticeRaised(Event):
+    """Something that the user should know, such as a mail account that has stopped working."""
+
+    topic = "replies"
+    type: Literal["notice-raised"] = "notice-raised"
+    text: str
+    device: str | None = Field(None, description="The one that asked, if this answers a command.")
+
+
 class UserActed(Event):
-    """Without a message and a sign, it only shows that the user is around."""
+    """Without a sign, the user has only seen the message. Without either, they are just around."""
 
     topic = "actions"
     type: Literal["user-acted"] = "user-acted"
@@ -101,6 +112,14 @@ class MessageLabelled(Event):
     replaces: Sign | None = Field(None, description="The sign of the message's last label.")
 
 
+class FilterCorrected(Event):
+    topic = "labels"
+    type: Literal["filter-corrected"] = "filter-corrected"
+    message: str
+    filter: str | None = Field(description="The filter that the message belongs to, or none.")
+    device: str | None = Field(None, description="Where to confirm it.")
+
+
 class EventFailed(Event):
     topic = "dead-letters"
     type: Literal["event-failed"] = "event-failed"
@@ -114,8 +133,10 @@ AnyEvent = (
     | MessageScored
     | UserWrote
     | DeviceReplied
+    | NoticeRaised
     | UserActed
     | MessageLabelled
+    | FilterCorrected
     | EventFailed
 )
 EVENTS: TypeAdapter[AnyEvent] = TypeAdapter(Annotated[AnyEvent, Field(discriminator="type")])

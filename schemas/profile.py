@@ -1,9 +1,10 @@
 """A user's settings."""
 
+from datetime import time
 from typing import Annotated, Literal
 from zoneinfo import ZoneInfo
 
-from pydantic import BaseModel, Field, StringConstraints
+from pydantic import AfterValidator, BaseModel, Field, StringConstraints
 
 Mode = Literal["training", "auto"]
 OwnAddress = Annotated[
@@ -15,6 +16,25 @@ OwnAddress = Annotated[
         pattern=r'^\s*[^\s\p{C}@<>(),;:"\[\]\\]+@[^\s\p{C}@<>(),;:"\[\]\\]+\s*$',
     ),
 ]
+Sender = Annotated[
+    str,
+    StringConstraints(
+        strip_whitespace=True,
+        to_lower=True,
+        max_length=320,
+        pattern=r"^\s*([^\s\p{C}@<>,]*@)?[^\s\p{C}@<>,*]+\s*$",
+    ),
+    AfterValidator(lambda sender: sender.removeprefix("*").removeprefix("@")),
+]
+
+
+def _local(moment: time) -> time:
+    if moment.tzinfo:
+        raise ValueError("leave out the offset: times are in the user's time zone")
+    return moment
+
+
+LocalTime = Annotated[time, AfterValidator(_local)]
 
 
 class Profile(BaseModel, frozen=True, extra="forbid"):
@@ -28,6 +48,25 @@ class Profile(BaseModel, frozen=True, extra="forbid"):
     mode: Mode = Field("training", description="Nothing is held in training mode.")
     pages_per_day: float = Field(
         10, gt=0, le=10_000, description="About how many messages a day to forward."
+    )
+    vip: tuple[Sender, ...] = Field(
+        (), max_length=1000, description="Addresses and domains that are always paged."
+    )
+    mute: tuple[Sender, ...] = Field(
+        (), max_length=1000, description="Addresses and domains that are never paged."
+    )
+    quiet_hours: tuple[LocalTime, LocalTime] | None = Field(None, description="From, and until.")
+    digest_times: tuple[LocalTime, ...] = Field(
+        (time(8), time(17)), min_length=1, max_length=24, description="When held mail is listed."
+    )
+    daily_cap: int | None = Field(
+        None, ge=1, le=1_000_000, description="The most pages a day, replies to commands apart."
+    )
+    burst_minutes: float | None = Field(
+        None,
+        ge=0,
+        le=24 * 60,
+        description="A thread pages once in this time. Unset: 5 in auto mode, 0 in training.",
     )
     silence_hours: float | None = Field(
         None,
