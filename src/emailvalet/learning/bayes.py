@@ -1,5 +1,6 @@
 """Multinomial naive Bayes: river's, with a bounded vocabulary and a stored form."""
 
+import math
 from collections import Counter
 from typing import Any
 
@@ -35,16 +36,19 @@ class NaiveBayes(Incremental):
             self._restore(state | {"ids": state["ids"][kept], "counts": state["counts"][kept]})
 
     def score(self, bag: Bag) -> float:
-        return float(expit(self.rank(bag)))
+        return float(expit(self.margin(bag)))
 
     def rank(self, bag: Bag) -> float:
-        """The log odds."""
+        return self.margin(bag)
+
+    def evidence(self, bag: Bag) -> tuple[float, float]:
+        """Log likelihoods, so that the margin is the log odds."""
         classes, known = self._model.class_counts, self._model.feature_counts
         if len(classes) < 2:  # river knows only the classes that it has seen
-            return float(np.log((classes[True] + 1) / (classes[False] + 1)))
+            return math.log1p(classes[True]), math.log1p(classes[False])
         pairs = zip(bag.ids.tolist(), bag.counts.tolist(), strict=True)
         likelihood = self._model.joint_log_likelihood({t: n for t, n in pairs if t in known})
-        return likelihood[True] - likelihood[False]
+        return likelihood[True], likelihood[False]
 
     def _state(self) -> Arrays:
         known = self._model.feature_counts

@@ -83,7 +83,7 @@ class Bag:
         """Take readable tokens too, as river's users expect. A bare word counts as the body's."""
         if isinstance(x, Bag):
             return x
-        return cls._count(b"".join(_token_id(t) * min(math.ceil(n), 255) for t, n in x.items()))
+        return cls._count(b"".join(_packed_token(t) * min(math.ceil(n), 255) for t, n in x.items()))
 
     @classmethod
     def _count(cls, packed: bytes) -> Self:
@@ -185,9 +185,9 @@ def day_type(day: int) -> str:
     return "weekday" if 0 < day < 6 else "weekend"
 
 
-def word_hash(word: str) -> int:
-    """The same in every field and every process, unlike Python's `hash`."""
-    return crc32(word.encode(errors="ignore")) & HASH_MASK
+def token_id(field: Field, value: str) -> int:
+    """The same in every process, unlike Python's `hash`."""
+    return field << HASH_BITS | crc32(value.encode(errors="ignore")) & HASH_MASK
 
 
 def _places(message: Message, when: datetime, recency: Recency) -> list[tuple[Field, int]]:
@@ -214,10 +214,10 @@ def _bins(field: Field, place: int) -> list[str]:
 
 def _pack(field: Field, values: Iterable[str]) -> bytes:
     """Ids as bytes, since joining bytes is the quickest way from Python to an array."""
-    return b"".join([struct.pack("<I", field << HASH_BITS | word_hash(v)) for v in values])
+    return b"".join([struct.pack("<I", token_id(field, v)) for v in values])
 
 
-def _token_id(token: str) -> bytes:
+def _packed_token(token: str) -> bytes:
     prefix, colon, value = str(token).partition(":")
     if colon and prefix in _PREFIXES:
         return _pack(_PREFIXES[prefix], [value])

@@ -24,14 +24,23 @@ class Incremental(base.Classifier):
     def learn(self, bag: Bag, wanted: bool) -> None: ...
 
     @abc.abstractmethod
-    def score(self, bag: Bag) -> float:
-        """From 0 to 1, and 0.5 with nothing to go by. It changes nothing."""
+    def evidence(self, bag: Bag) -> tuple[float, float]:
+        """For "wanted" and against it. Each is a sum over the tokens, and maybe a constant."""
 
     @abc.abstractmethod
     def _state(self) -> Arrays: ...
 
     @abc.abstractmethod
     def _restore(self, state: Arrays) -> None: ...
+
+    def score(self, bag: Bag) -> float:
+        """From 0 to 1, and 0.5 with nothing to go by. It changes nothing."""
+        pro, contra = self.evidence(bag)
+        return pro / (pro + contra) if pro or contra else 0.5
+
+    def margin(self, bag: Bag) -> float:
+        pro, contra = self.evidence(bag)
+        return pro - contra
 
     def rank(self, bag: Bag) -> float:
         """Orders messages as `score` does, but keeps apart those that it rounds to 0 or 1."""

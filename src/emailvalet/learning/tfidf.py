@@ -76,14 +76,14 @@ class TFIDF(_Prototypes):
 
     norm = 2
 
-    def score(self, bag: Bag) -> float:
+    def evidence(self, bag: Bag) -> tuple[float, float]:
         if self._lengths is None:
             self._lengths = np.linalg.norm(self._weigh(self._sums)[1], axis=1)
         columns, known = self._find(bag)
         idf, prototypes = self._weigh(self._sums.take(columns, axis=1))
         # The message's own length is in both cosines, and cancels.
         cosines = prototypes @ (bag.counts[known] * idf) / np.maximum(self._lengths, 1e-12)
-        return float(cosines[1] / cosines.sum()) if cosines.any() else 0.5
+        return float(cosines[1]), float(cosines[0])
 
     def _weigh(self, sums: Floats) -> tuple[Floats, Floats]:
         idf = np.log(self._messages.sum() / sums[2])
@@ -103,10 +103,9 @@ class PrTFIDF(_Prototypes):
 
     norm = 1
 
-    def score(self, bag: Bag) -> float:
+    def evidence(self, bag: Bag) -> tuple[float, float]:
         columns, known = self._find(bag)
-        if not len(columns):
-            return 0.5
         # Each sum is Pr(word | class) Pr(class), times the number of messages.
-        unwanted, wanted, _ = self._sums.take(columns, axis=1)
-        return float(np.average(wanted / (wanted + unwanted), weights=bag.counts[known]))
+        sums = self._sums[:2, columns]
+        contra, pro = (sums / sums.sum(axis=0)) @ bag.counts[known]
+        return float(pro), float(contra)

@@ -1,5 +1,6 @@
 """Winnow with specialists, as in the first paper's section 3.1."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -128,8 +129,7 @@ class Winnow(Incremental):
         self._table = _Table.empty(2 * _WAYS)
         self._lessons = 0
 
-    def score(self, bag: Bag) -> float:
-        """The share of the weighted vote that is for forwarding."""
+    def evidence(self, bag: Bag) -> tuple[float, float]:
         slots, _ = self._table.find(properties(bag))
         return self._tally(_VOTES.take(self._table.histories.take(slots)), slots)
 
@@ -138,7 +138,8 @@ class Winnow(Incremental):
         slots, known = table.find(keys)
         histories = table.histories.take(slots)
         votes = _VOTES.take(histories)
-        if (self._tally(votes, slots) > 0.5) != wanted:
+        pro, contra = self._tally(votes, slots)
+        if (pro > contra) != wanted:
             powers = table.powers.take(slots) + (votes if wanted else -votes)
             table.powers[slots] = powers.clip(-MAX_POWER, MAX_POWER)
         self._lessons += 1
@@ -147,11 +148,11 @@ class Winnow(Incremental):
         if len(known) != len(keys):
             self._hire(np.delete(keys, known), wanted)
 
-    def _tally(self, votes: NDArray[np.int8], slots: Slots) -> float:
+    def _tally(self, votes: NDArray[np.int8], slots: Slots) -> tuple[float, float]:
         weights = _WEIGHTS.take(self._table.powers.take(slots).view(np.uint8))
-        total = weights.sum()
-        # Rounding keeps a tie a tie, in whatever order the weights were added.
-        return round(float(0.5 + 0.5 * (weights * votes).sum() / total), 12) if total else 0.5
+        pro, contra = float(weights @ (votes > 0)), float(weights @ (votes < 0))
+        # A tie stays a tie, in whatever order the weights were added.
+        return (pro, pro) if math.isclose(pro, contra, rel_tol=1e-12) else (pro, contra)
 
     def _hire(self, keys: Keys, wanted: bool) -> None:
         keys.sort()

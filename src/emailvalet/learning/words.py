@@ -45,6 +45,10 @@ def stems(chunk: bytes) -> Iterator[str]:
             yield _STEMMER.stemWord(word)
 
 
+def stem_all(plain_words: list[str]) -> list[str]:
+    return list(_STEMMER.stemWords(plain_words))
+
+
 def _foreign_words(text: str) -> Iterator[str]:
     folded = unicodedata.normalize("NFKC", text).casefold()
     letters = "".join(c if unicodedata.category(c)[0] in "LM" else " " for c in folded)

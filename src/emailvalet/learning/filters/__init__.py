@@ -1,0 +1,23 @@
+"""Filters that people can read, hand to each other and retrain, after the second paper.
+
+- `examples.Example.of(message)` is what is kept of a message.
+- `training.train(labelled, name, learner)` gives a `Filter`, which is safe to share.
+- `adapting.adapt(filter, corrections)` gives an `Adapted`, which is one user's own.
+- `matching.Matcher(filters).matches(bag)` tries them all on one encoded message.
+- `describing.describe(filter)` gives lines for a person.
+"""
+
+LEARNERS = (
+    "valet",
+    "ripper",
+    "ripper-negative",
+    "ripper-both",
+    "ripper-negations",
+    "c45",
+    "c45-positive",
+    "c45-negative",
+    "winnow",
+    "naive-bayes",
+    "tfidf",
+    "prtfidf",
+)
