@@ -1,0 +1,113 @@
+"""Users, their tokens and their settings: the one thing that every service reads."""
+
+import re
+import secrets
+import time
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import lru_cache
+from hashlib import sha256
+from typing import Any
+
+import sqlalchemy as sql
+
+from emailvalet.failure import Failure
+from emailvalet.runtime.store import Transaction
+from emailvalet.runtime.tables import recipients, users
+from emailvalet.schemas.profile import Profile
+
+_NAME = re.compile(r"\w[\w.@+-]{0,63}")
+_BY_ID = sql.select(users.c.id, users.c.name, sql.cast(users.c.profile, sql.Text)).where(
+    users.c.id.in_(sql.bindparam("ids", expanding=True))
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Account:
+    id: str
+    name: str
+    profile: Profile
+
+
+def add(tx: Transaction, name: str, profile: Profile) -> tuple[Account, str]:
+    """Return the new user and their token, of which only a hash is kept."""
+    if not _NAME.fullmatch(name):
+        raise Failure("a user's name is up to 64 letters, digits and . _ @ + -")
+    account = Account(secrets.token_hex(8), name, profile)
+    token = _new_token()
+    if not tx.add_if_absent(
+        users,
+        id=account.id,
+        name=name,
+        token_hash=hash_token(token),
+        profile=profile.model_dump(mode="json"),
+        created=time.time(),
+    ):
+        raise Failure(f"there is already a user named {name}")
+    _index_addresses(tx, account.id, profile)
+    return account, token
+
+
+def rotate_token(tx: Transaction, user: str) -> str:
+    token = _new_token()
+    tx.execute(users.update().where(users.c.id == user).values(token_hash=hash_token(token)))
+    return token
+
+
+def _new_token() -> str:
+    return f"ev_{secrets.token_urlsafe(32)}"
+
+
+def hash_token(token: str) -> str:
+    """A token is 256 random bits, so a fast hash is as safe as a slow one."""
+    return sha256(token.encode()).hexdigest()
+
+
+def token_owner(tx: Transaction, token_hash: str) -> str | None:
+    return tx.execute(sql.select(users.c.id).where(users.c.token_hash == token_hash)).scalar()
+
+
+def load(tx: Transaction, ids: Collection[str]) -> dict[str, Account]:
+    return {
+        user: Account(user, name, _profile(profile))
+        for user, name, profile in tx.execute(_BY_ID, {"ids": list(ids)})
+    }
+
+
+@lru_cache(maxsize=1024)
+def _profile(stored: str) -> Profile:
+    return Profile.model_validate_json(stored)
+
+
+def get(tx: Transaction, user: str) -> Account:
+    if account := load(tx, [user]).get(user):
+        return account
+    raise Failure("this user has been erased")
+
+
+def named(tx: Transaction, name: str) -> Account:
+    if user := tx.execute(sql.select(users.c.id).where(users.c.name == name)).scalar():
+        return get(tx, user)
+    raise Failure(f"there is no user named {name!r}: add one with `emailvalet user add`")
+
+
+def receiving(tx: Transaction, address: str) -> list[str]:
+    """The users whom the operator has given this address."""
+    mine = sql.select(recipients.c.user).where(recipients.c.address == address.lower())
+    return list(tx.execute(mine).scalars())
+
+
+def _index_addresses(tx: Transaction, user: str, profile: Profile) -> None:
+    tx.execute(recipients.delete().where(recipients.c.user == user))
+    for address in set(profile.addresses):
+        tx.add(recipients, address=address, user=user)
+
+
+def change(tx: Transaction, user: str, changes: dict[str, Any]) -> Profile:
+    mine = users.c.id == user
+    tx.execute(sql.select(users.c.id).where(mine).with_for_update(key_share=True))
+    profile = Profile.model_validate(get(tx, user).profile.model_dump() | changes)
+    tx.execute(users.update().where(mine).values(profile=profile.model_dump(mode="json")))
+    if "addresses" in changes:
+        _index_addresses(tx, user, profile)
+    return profile

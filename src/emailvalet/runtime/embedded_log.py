@@ -1,0 +1,124 @@
+"""The log of a single process: the outbox table, read in place."""
+
+import asyncio
+import fcntl
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+import sqlalchemy as sql
+
+from emailvalet.failure import Failure
+from emailvalet.runtime.log import BATCH, Log, Outgoing, Record, Subscription, stored_offset
+from emailvalet.runtime.store import Store, Transaction
+from emailvalet.runtime.tables import offsets, outbox
+from emailvalet.runtime.telemetry import surviving_outages
+from emailvalet.schemas.events import Topic
+
+SHARD = "embedded"
+TRIM_SECONDS = 1.0
+
+
+class EmbeddedLog(Log):
+    def __init__(self, store: Store, folder: Path) -> None:
+        super().__init__(store)
+        self._subscriptions: list[_Reader] = []
+        self._lock = (folder / "server.lock").open("w")
+        try:
+            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            self._lock.close()
+            raise Failure(f"another server is already using {folder}") from None
+        store.on_publish = self._announce
+
+    def subscribe(self, service: str, topics: Collection[Topic]) -> Subscription:
+        self._subscriptions.append(_Reader(self.store, service, topics))
+        return self._subscriptions[-1]
+
+    async def check(self) -> None:
+        """It is as reachable as the store."""
+
+    def close(self) -> None:
+        self._lock.close()
+
+    def _announce(self, topics: set[str]) -> None:
+        for reader in self._subscriptions:
+            if not topics.isdisjoint(reader.topics):
+                reader.grew.set()
+
+    async def _append(self, records: Sequence[Outgoing]) -> None:
+        def append(tx: Transaction) -> None:
+            for record in records:
+                tx.add(outbox, **record._asdict())
+                tx.topics.add(record.topic)
+
+        await self.store.write(append)
+
+    async def _empty_outbox(self) -> None:
+        needed = sql.or_(sql.false(), *(reader.unhandled for reader in self._subscriptions))
+        trim = outbox.delete().where(~needed)
+        while True:
+            await asyncio.sleep(TRIM_SECONDS)
+            async with surviving_outages():
+                await self.store.write(lambda tx: tx.execute(trim))
+            for reader in self._subscriptions:  # a command may have published something
+                reader.grew.set()
+
+
+class _Reader(Subscription):
+    """All of a service's topics share one offset, so it sees them in the order of writing."""
+
+    ready = True
+
+    def __init__(self, store: Store, service: str, topics: Collection[Topic]) -> None:
+        self.topics = topics
+        self.grew = asyncio.Event()
+        self._store = store
+        self._service = service
+        self._position: int | None = None
+        mine = sql.or_(*(outbox.c.topic == topic for topic in topics))
+        stored = sql.select(offsets.c.position).filter_by(service=service, shard=SHARD)
+        self.unhandled = mine & (outbox.c.seq > stored.scalar_subquery())
+        self._next = (
+            sql.select(outbox.c.seq, outbox.c.value)
+            .where(mine, outbox.c.seq > sql.bindparam("position"))
+            .order_by(outbox.c.seq)
+            .limit(BATCH)
+        )
+        with store.transaction() as tx:  # before any trimming, which goes by the stored offsets
+            self._stored(tx)
+        self.rewind()
+
+    async def poll(self) -> list[Record]:
+        await asyncio.sleep(0)  # nothing else here yields while there is a backlog
+        await self.grew.wait()
+        records = await self._store.read(self._read)
+        if len(records) < BATCH:
+            self.grew.clear()
+        return records
+
+    def rewind(self) -> None:
+        self._position = None
+        self.grew.set()
+
+    def owns(self, user: str) -> bool:
+        return True
+
+    def lag(self) -> int:
+        count = sql.select(sql.func.count()).where(self.unhandled)
+        with self._store.transaction(writes=False) as tx:
+            return int(tx.execute(count).scalar_one())
+
+    async def close(self) -> None:
+        """It holds nothing of its own."""
+
+    def _stored(self, tx: Transaction) -> int:
+        return stored_offset(tx, self._service, SHARD, first=0, topic_id="")[0]
+
+    def _read(self, tx: Transaction) -> list[Record]:
+        position = self._stored(tx) if self._position is None else self._position
+        records = []
+        for seq, value in tx.execute(self._next, {"position": position}):
+            records.append(Record(SHARD, position, seq, value))
+            position = seq
+        self._position = position
+        return records

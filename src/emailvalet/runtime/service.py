@@ -1,0 +1,47 @@
+"""What a service is, and what it is given."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+from fastapi import APIRouter
+
+from emailvalet.runtime.accounts import Account
+from emailvalet.runtime.log import Log
+from emailvalet.runtime.settings import ServiceName, Settings
+from emailvalet.runtime.store import Store, Transaction
+from emailvalet.schemas.events import AnyEvent, Topic
+
+
+@dataclass(frozen=True)
+class Runtime:
+    settings: Settings
+    store: Store
+    log: Log
+
+
+class Service:
+    name: ClassVar[ServiceName]
+    topics: ClassVar[tuple[Topic, ...]]
+
+    def __init__(self, runtime: Runtime) -> None:
+        self.runtime = runtime
+        self.routes = APIRouter()
+        self.subscription = runtime.log.subscribe(self.name, self.topics)
+
+    def handle(self, tx: Transaction, account: Account, events: Sequence[AnyEvent]) -> None:
+        """Act on some of one user's events, in order, through `tx` alone. None is a repeat."""
+
+    def salvage(self, tx: Transaction, event: AnyEvent) -> bool:
+        """Do the least harm with an event that `handle` can't take. Say if anything was done."""
+        return False
+
+    def forget(self) -> None:
+        """Drop whatever is cached: a transaction failed, and memory doesn't roll back."""
+
+    def expire(self, tx: Transaction, before: float) -> int:
+        """Delete some of what was stored before a time, and say how many rows that was."""
+        return 0
+
+    async def run(self) -> None:
+        """Any work of its own, until cancelled."""
