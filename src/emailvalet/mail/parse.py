@@ -8,9 +8,9 @@ from fast_mail_parser import DecodeError, ParseError, PyLazyMimePart, parse_emai
 from emailvalet.failure import Failure
 from emailvalet.mail import headers, html, quotes
 from emailvalet.mail.characters import decode, one_line, visible
+from emailvalet.mail.limits import MAX_BYTES as MAX_BYTES
 from emailvalet.schemas.message import Attachment, Message
 
-MAX_BYTES = 50 * 1024 * 1024
 MAX_DEPTH = 50
 MAX_TEXT_BYTES = 256 * 1024
 MAX_HEADER_BYTES = 1024 * 1024
@@ -33,7 +33,8 @@ MARKS = (
 )
 _NEEDED = ("from", "to", "cc", "reply-to", "subject", "date", "message-id", "in-reply-to")
 _HEADER = re.compile(
-    rf"\n({'|'.join((*_NEEDED, 'references', *MARKS))})[ \t]*:(.*(?:\n[ \t].*)*+)", re.IGNORECASE
+    rf"\n({'|'.join((*_NEEDED, 'references', 'return-path', *MARKS))})[ \t]*:(.*(?:\n[ \t].*)*+)",
+    re.IGNORECASE,
 )
 _PREAMBLE = re.compile(rb"(?:\xef\xbb\xbf)?\s*+(?:>?From [^:\s].*\n)?")
 _BLANK_LINE = re.compile(rb"\n\r?\n")
@@ -48,18 +49,28 @@ class Unreadable(Failure):
 def parse(raw: bytes) -> Message:
     if len(raw) > MAX_BYTES:
         raise Unreadable(f"the message is larger than {MAX_BYTES >> 20} MB")
-    if preamble := _PREAMBLE.match(raw):  # what editors and mbox files put before the headers
-        raw = raw[preamble.end() :]
-    found = _read_headers(raw)
+    raw = _without_preamble(raw)
+    found = _read_headers(raw[: _head_end(raw)])
+    if found.keys().isdisjoint(_NEEDED):
+        raise Unreadable("this is not a mail message: it starts with no From, To or Subject header")
     parts = list(_leaves(_tree(raw), depth=0))
     texts = [part for part in parts if _is_text(part)]
-    return compose(found, _join(texts), [_attachment(part) for part in parts if _is_file(part)])
+    return assemble(found, _join(texts), [_attachment(part) for part in parts if _is_file(part)])
 
 
-def compose(found: dict[str, str], body: str, attachments: list[Attachment]) -> Message:
+def parse_headers(raw: bytes, why: str) -> Message:
+    """For a message that can be neither read nor refused."""
+    head = _BLANK_LINE.split(_without_preamble(raw[:MAX_HEADER_BYTES]), 1)[0]
+    return assemble(_read_headers(head), f"[This can't be shown: {why}.]", [])
+
+
+def assemble(found: dict[str, str], body: str, attachments: list[Attachment]) -> Message:
     """Build a message from undecoded header values, by lower-case name, and a decoded body."""
     kept = visible(body[: MAX_TEXT_BYTES + 1]).encode()
     text, quoted = quotes.split(kept[:MAX_TEXT_BYTES].decode(errors="ignore"))
+    marks = {name: headers.text(found[name][:500]) for name in MARKS if name in found}
+    if found.get("return-path") == "<>":  # any other value tells only which route the mail took
+        marks["return-path"] = "<>"
     return Message(
         message_id=next(iter(headers.message_ids(found.get("message-id", ""))), ""),
         in_reply_to=next(iter(headers.message_ids(found.get("in-reply-to", ""))), ""),
@@ -70,7 +81,7 @@ def compose(found: dict[str, str], body: str, attachments: list[Attachment]) -> 
         cc=headers.addresses(found.get("cc", "")),
         subject=headers.text(found.get("subject", "")),
         date=headers.date(found.get("date", "")),
-        headers={name: headers.text(found[name][:500]) for name in MARKS if name in found},
+        headers=marks,
         text=text,
         quoted=quoted,
         cut=max(len(body), len(kept)) > MAX_TEXT_BYTES,
@@ -78,16 +89,24 @@ def compose(found: dict[str, str], body: str, attachments: list[Attachment]) -> 
     )
 
 
-def _read_headers(raw: bytes) -> dict[str, str]:
-    blank = _BLANK_LINE.search(raw, 0, MAX_HEADER_BYTES)
-    head = raw[: blank.start()] if blank else raw
-    if len(head) > MAX_HEADER_BYTES:
+def _without_preamble(raw: bytes) -> bytes:
+    """Editors and mbox files put things before the headers."""
+    preamble = _PREAMBLE.match(raw)
+    return raw[preamble.end() :] if preamble else raw
+
+
+def _head_end(raw: bytes) -> int:
+    if blank := _BLANK_LINE.search(raw, 0, MAX_HEADER_BYTES):
+        return blank.start()
+    if len(raw) > MAX_HEADER_BYTES:
         raise Unreadable(f"the headers are larger than {MAX_HEADER_BYTES >> 20} MB")
+    return len(raw)
+
+
+def _read_headers(head: bytes) -> dict[str, str]:
     found: dict[str, str] = {}
     for name, folded in _HEADER.findall("\n" + head.decode("latin-1")):
         found.setdefault(name.lower(), folded.replace("\r", "").replace("\n", "").strip(" \t"))
-    if found.keys().isdisjoint(_NEEDED):
-        raise Unreadable("this is not a mail message: it starts with no From, To or Subject header")
     return found
 
 

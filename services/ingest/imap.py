@@ -1,0 +1,177 @@
+"""A read-only IMAP connection. It blocks, so each is used from a thread of its own."""
+
+import shlex
+import socket
+import ssl
+import subprocess
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import cache
+from typing import Any, NamedTuple
+
+from imapclient.exceptions import IMAPClientAbortError, IMAPClientError, LoginError
+from imapclient.imapclient import SENT, IMAPClient
+
+from emailvalet.failure import Failure
+from emailvalet.runtime import network
+from emailvalet.schemas.mail_accounts import NewMailAccount
+
+TIMEOUT_SECONDS = 30
+UIDS_AT_ONCE = 500  # servers limit the length of a command
+
+
+class Login(NewMailAccount):
+    token_command: str | None = None
+    """Prints an OAuth access token. It runs on the server, so only the operator can set it."""
+
+
+class Refusal(Failure):
+    """Waiting won't cure it: the user has to do something."""
+
+
+class Listing(NamedTuple):
+    uid: int
+    at: float
+    size: int
+    flags: list[str]
+
+
+@cache
+def _tls() -> ssl.SSLContext:
+    return ssl.create_default_context()
+
+
+@contextmanager
+def explaining(login: Login) -> Iterator[None]:
+    """The server's own words are left out: they could quote mail or the password."""
+    try:
+        yield
+    except Failure:
+        raise
+    except ssl.SSLCertVerificationError as error:
+        raise Refusal(f"the certificate of {login.host} is bad: {error.verify_message}") from None
+    except (ssl.SSLEOFError, IMAPClientAbortError, ConnectionResetError, BrokenPipeError):
+        raise Failure(f"{login.host} broke off the connection") from None
+    except ssl.SSLError:
+        raise Failure(f"{login.host} offers no TLS on port {login.port}: try STARTTLS") from None
+    except TimeoutError:
+        raise Failure(f"{login.host} did not answer on port {login.port}") from None
+    except OSError:
+        raise Failure(f"{login.host} can't be reached on port {login.port}") from None
+    except LoginError as error:
+        if "UNAVAILABLE" in str(error) or "socket error" in str(error):
+            raise Failure(f"{login.host} can't check logins just now") from None
+        secret = "token" if login.token_command else "password"
+        raise Refusal(f"{login.host} refused the user name or {secret}") from None
+    except IMAPClientError:
+        raise Failure(f"{login.host} refused an IMAP command") from None
+
+
+class Connection:
+    def __init__(self, login: Login, trusted: bool) -> None:
+        network.resolve(login.host, login.port, trusted)
+        self._client = IMAPClient(
+            login.host,
+            login.port,
+            ssl=not login.starttls,
+            ssl_context=_tls(),
+            timeout=TIMEOUT_SECONDS,
+        )
+        self._client.normalise_times = False
+        try:
+            # The name may have resolved differently the second time.
+            if not trusted and not network.is_public(self._client.socket().getpeername()[0]):
+                raise network.PrivateAddress
+            self._sign_in(login)
+            self.sent_folder = login.sent_folder or self._client.find_special_folder(SENT)
+        except BaseException:
+            self.close()
+            raise
+
+    def _sign_in(self, login: Login) -> None:
+        if login.starttls:
+            if not self._client.has_capability("STARTTLS"):
+                raise Refusal(f"{login.host} offers no STARTTLS, and passwords go only by TLS")
+            self._client.starttls(_tls())
+        if login.token_command:
+            self._client.oauth2_login(login.username, _token(login.token_command))
+        elif not login.password:
+            raise Refusal("a password is needed")
+        elif (login.username + login.password).isascii():
+            self._client.login(login.username, login.password)
+        else:  # LOGIN has no agreed way to send other characters
+            self._client.plain_login(login.username, login.password)
+
+    def open(self, folder: str) -> tuple[int, int]:
+        """Return the folder's UIDVALIDITY and its next UID. Read-only, so no flag can change."""
+        facts = self._client.select_folder(folder, readonly=True)
+        next_uid = facts.get(b"UIDNEXT") or max(self._client.search("ALL"), default=0) + 1
+        return facts[b"UIDVALIDITY"], next_uid
+
+    def uids(self, first: int) -> list[int]:
+        # "n:*" matches the last message even when its UID is below n.
+        return sorted(uid for uid in self._client.search(["UID", f"{first}:*"]) if uid >= first)
+
+    def describe(self, uids: Sequence[int]) -> list[Listing]:
+        found: dict[int, Any] = {}
+        for start in range(0, len(uids), UIDS_AT_ONCE):
+            some = uids[start : start + UIDS_AT_ONCE]
+            found |= self._client.fetch(some, ["INTERNALDATE", "RFC822.SIZE", "FLAGS"])
+        return [
+            Listing(uid, moment.timestamp(), facts[b"RFC822.SIZE"], _flags(facts))
+            for uid, facts in found.items()
+            if (moment := facts.get(b"INTERNALDATE"))
+        ]
+
+    def flags(self, uids: Sequence[int]) -> dict[int, list[str]]:
+        found = self._client.fetch(uids, ["FLAGS"])
+        return {uid: _flags(facts) for uid, facts in found.items()}
+
+    def fetch(self, uids: Sequence[int], section: str = "") -> dict[int, bytes]:
+        """A message that has been deleted in the meantime is left out."""
+        found = self._client.fetch(uids, [f"BODY.PEEK[{section}]"])
+        key = f"BODY[{section}]".encode()
+        return {uid: facts[key] for uid, facts in found.items() if facts.get(key) is not None}
+
+    def wait(self, seconds: float) -> None:
+        """Until the open folder changes, or the time is up."""
+        if not self._client.has_capability("IDLE"):
+            time.sleep(min(seconds, 10))
+            return
+        # News that comes in one piece with the answer to IDLE shows only when IDLE ends. That is
+        # likely just after other mail, so the first spell is short.
+        for spell in (0.3, seconds):
+            self._client.idle()
+            deadline = time.monotonic() + spell
+            news = self._client.idle_check(timeout=spell)
+            while news and not _matters(news) and (left := deadline - time.monotonic()) > 0:
+                news = self._client.idle_check(timeout=left)
+            if _matters(news + self._client.idle_done()[1]):
+                return
+
+    def close(self) -> None:
+        """Safe from any thread: it ends whatever call is blocked."""
+        with suppress(OSError):
+            self._client.socket().shutdown(socket.SHUT_RDWR)
+        self._client.socket().close()
+
+
+def _matters(responses: list[tuple[object, ...]]) -> bool:
+    return any(response[0] != b"OK" for response in responses)  # "OK" is only a keepalive
+
+
+def _flags(facts: dict[bytes, tuple[bytes, ...]]) -> list[str]:
+    """Keywords that mail programs make up are of no interest."""
+    names = (flag.decode("latin-1").lower() for flag in facts.get(b"FLAGS", ()))
+    return sorted(name[1:] for name in names if name in ("\\seen", "\\answered", "\\flagged"))
+
+
+def _token(command: str) -> str:
+    try:
+        done = subprocess.run(
+            shlex.split(command), capture_output=True, timeout=TIMEOUT_SECONDS, check=True
+        )
+        return done.stdout.decode("ascii").strip()
+    except (OSError, ValueError, subprocess.SubprocessError) as error:
+        raise Failure(f"the token command failed ({type(error).__name__})") from None

@@ -1,0 +1,115 @@
+"""Mail by SMTP and LMTP, for known recipients only. Nothing is ever passed on."""
+
+import asyncio
+import logging
+import socket
+from functools import partial
+
+from aiosmtpd.lmtp import LMTP
+from aiosmtpd.smtp import SMTP, Envelope, Session
+
+from emailvalet.mail.parse import MAX_BYTES, Unreadable
+from emailvalet.runtime import accounts
+from emailvalet.runtime.store import Outage, Store, Transaction
+from emailvalet.runtime.telemetry import cause, note
+from emailvalet.services.ingest.intake import Intake, TooFast, read
+
+MAX_RECIPIENTS = 100
+
+
+class _Smtp(SMTP):
+    line_length_limit = 256 * 1024  # also the size of the buffer
+
+    async def smtp_DATA(self, arg: str) -> None:
+        """aiosmtpd's own reads line by line, refuses long lines, and answers LMTP only once."""
+        envelope = self.envelope
+        if not envelope or not envelope.rcpt_tos:
+            await self.push("503 5.5.1 Name a recipient first")
+            return
+        await self.push("354 End with a line that holds only a dot")
+        raw = await self._read_data()
+        self._set_post_data_state()  # type: ignore[no-untyped-call]
+        status = await self.event_handler.deliver(envelope, raw)
+        for _ in envelope.rcpt_tos if isinstance(self, LMTP) else [None]:
+            await self.push(status)
+
+    async def _read_data(self) -> bytes | None:
+        """None if it is too large. It is read to its end all the same, as the protocol needs."""
+        assert self._reader
+        data, is_too_large = bytearray(b"\r\n"), False
+        while not data.endswith(b"\r\n.\r\n"):
+            if is_too_large := is_too_large or len(data) > MAX_BYTES:
+                del data[:-4]
+            try:
+                data += await self._reader.readuntil(b".\r\n")
+            except asyncio.LimitOverrunError as overrun:
+                data += await self._reader.readexactly(overrun.consumed)
+        return None if is_too_large else bytes(data[:-3].replace(b"\r\n.", b"\r\n")[2:])
+
+
+class _Lmtp(_Smtp, LMTP):
+    pass
+
+
+class Doorman:
+    def __init__(self, store: Store, intake: Intake) -> None:
+        self._store = store
+        self._intake = intake
+
+    async def serve(self, door: socket.socket, is_lmtp: bool) -> None:
+        logging.getLogger("mail.log").disabled = True  # it quotes addresses
+        protocol = partial(
+            _Lmtp if is_lmtp else _Smtp,
+            self,
+            hostname=socket.gethostname(),
+            ident="EmailValet",
+            data_size_limit=MAX_BYTES,
+            enable_SMTPUTF8=True,
+        )
+        server = await asyncio.get_running_loop().create_server(protocol, sock=door)
+        try:
+            await asyncio.Future()
+        finally:
+            server.close()
+
+    async def handle_RCPT(
+        self, server: SMTP, session: Session, envelope: Envelope, address: str, options: list[str]
+    ) -> str:
+        if len(envelope.rcpt_tos) >= MAX_RECIPIENTS:
+            return "452 4.5.3 Too many recipients"
+        if not await self._store.read(partial(_users, [address])):
+            return "550 5.1.1 No such user here"
+        envelope.rcpt_tos.append(address)
+        return "250 2.1.5 OK"
+
+    async def deliver(self, envelope: Envelope, raw: bytes | None) -> str:
+        """If it fails for one recipient it is sent again to all, and their ids drop the repeats."""
+        if raw is None:
+            return f"552 5.3.4 The message is larger than {MAX_BYTES >> 20} MB"
+        try:
+            message = await read(raw)
+            if envelope.mail_from in ("", "<>"):
+                message.headers["return-path"] = "<>"
+            for user in await self._store.read(partial(_users, envelope.rcpt_tos)):
+                await self._intake.pace(user)
+                await self._intake.accept("smtp", user, "inbox", message, raw)
+        except Unreadable as error:
+            return f"554 5.6.0 {error}"
+        except Exception as error:
+            return await self.handle_exception(error)
+        return "250 2.0.0 OK"
+
+    async def handle_exception(self, error: Exception) -> str:
+        """Whatever went wrong, the sender keeps the message."""
+        if not isinstance(error, Outage | TooFast | EOFError | ConnectionError):
+            note(logging.ERROR, "SMTP failed", cause=cause(error))
+        return "451 4.3.0 Try again later"
+
+
+def _users(addresses: list[str], tx: Transaction) -> set[str]:
+    found: set[str] = set()
+    for address in filter(str.isprintable, addresses):
+        name, _, domain = address.rpartition("@")
+        base = f"{name.partition('+')[0]}@{domain}"
+        found.update(accounts.receiving(tx, address) or accounts.receiving(tx, base))
+    return found

@@ -1,0 +1,1 @@
+"""The ways to reach a device. Each kind is a function that sends one page."""

@@ -1,0 +1,79 @@
+"""How well the valet is doing for a user, by the labels so far."""
+
+from datetime import datetime, time, timedelta
+
+import sqlalchemy as sql
+
+from emailvalet.runtime.accounts import Account
+from emailvalet.runtime.store import Transaction
+from emailvalet.schemas.api import Day, Progress, ScoreBand
+from emailvalet.schemas.events import MessageLabelled, Sign
+from emailvalet.services.pager_gateway.pager import Pager
+from emailvalet.services.pager_gateway.tables import messages
+
+BANDS = 100
+# Auto mode is offered once, after this many wanted messages and this many days of mail.
+WANTED_FOR_ADVICE = 20
+DAYS_FOR_ADVICE = 3
+
+_WANTED = sql.or_(*(messages.c.sign == sign.value for sign in Sign if sign.wanted))
+_ADVISED = messages.c.advice == "forward"
+
+
+def _count(condition: sql.ColumnElement[bool]) -> sql.ColumnElement[int]:
+    return sql.func.count().filter(condition)
+
+
+def report(tx: Transaction, account: Account, now: float, days: int) -> Progress:
+    zone = account.profile.timezone
+    today = datetime.fromtimestamp(now, zone).date()
+    dates = [today - timedelta(back) for back in reversed(range(days))]
+    starts = [datetime.combine(day, time(0), zone).timestamp() for day in dates]
+    recent = (messages.c.user == account.id, messages.c.at >= starts[0])
+    later_first = reversed(list(enumerate(starts)))
+    day = sql.case(*((messages.c.at >= start, n) for n, start in later_first)).label("day")
+    counts = (_count(messages.c.action != "hold"), _count(_WANTED), _count(_WANTED & _ADVISED))
+    by_day = sql.select(day, sql.func.count(), *counts).where(*recent).group_by("day")
+    band = sql.func.round(messages.c.score * BANDS - 0.5).label("band")
+    by_band = sql.select(band, sql.func.count(), _count(_WANTED)).where(*recent).group_by("band")
+    return Progress(
+        days=[
+            Day(day=dates[n], received=received, paged=paged, wanted=wanted, caught=caught)
+            for n, received, paged, wanted, caught in tx.execute(by_day.order_by("day"))
+        ],
+        bands=[
+            ScoreBand(score=max(n, 0) / BANDS, received=received, wanted=wanted)
+            for n, received, wanted in tx.execute(by_band.order_by(sql.desc("band")))
+        ],
+    )
+
+
+def note_label(pager: Pager, label: MessageLabelled) -> None:
+    pager.tx.execute(_LABEL, {"owner": pager.user, "message": label.message, "sign": label.sign})
+    pager.state.wanted += label.sign.wanted
+
+
+_LABEL = messages.update().where(
+    messages.c.user == sql.bindparam("owner"), messages.c.id == sql.bindparam("message")
+)
+
+
+def offer_auto_mode(pager: Pager) -> None:
+    """Say what it would have done, and leave the choice to the user."""
+    state = pager.state
+    if state.advised or state.wanted < WANTED_FOR_ADVICE or pager.profile.mode == "auto":
+        return
+    state.wanted = WANTED_FOR_ADVICE // 2  # if it is too soon, look again after some more
+    totals = (sql.func.count(), _count(_ADVISED), _count(_WANTED), _count(_WANTED & _ADVISED))
+    mine = sql.select(sql.func.min(messages.c.at), *totals).where(messages.c.user == pager.user)
+    first, received, advised, wanted, caught = pager.tx.execute(mine).one()
+    days = (pager.now - (first or pager.now)) / 86_400
+    if days >= DAYS_FOR_ADVICE and wanted >= WANTED_FOR_ADVICE:
+        state.advised = True
+        pager.tell(
+            f"advice {pager.user}",
+            f"Auto mode would have sent {advised / days:.0f} pages a day, not"
+            f" {received / days:.0f}, with {caught} of the {wanted} messages that you wanted.",
+            "The rest goes in a digest.",
+            "Reply AUTO to switch.",
+        )

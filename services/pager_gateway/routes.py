@@ -1,0 +1,108 @@
+"""The gateway's routes for pages, replies and recent mail."""
+
+import secrets
+import time
+from typing import Annotated
+from urllib.parse import parse_qsl
+
+from fastapi import APIRouter, Depends, Query, Request, Response
+
+from emailvalet.runtime import accounts, devices
+from emailvalet.runtime.devices import Device
+from emailvalet.runtime.service import Runtime
+from emailvalet.runtime.web import Problem, User, json_body, parse_json, read_body, takes
+from emailvalet.schemas.api import (
+    Accepted,
+    ListedMail,
+    ListedPage,
+    MailList,
+    Pages,
+    Progress,
+    Reply,
+)
+from emailvalet.schemas.events import DeviceReplied, derive_id
+from emailvalet.services.pager_gateway import progress, rules
+from emailvalet.services.pager_gateway.channels import sms, webhook
+from emailvalet.services.pager_gateway.tables import messages, pages
+
+Limit = Annotated[int, Query(ge=1, le=1000)]
+LAST_CODE = 2**31 - 1
+LAST_PAGE = 2**63 - 1
+
+
+def add(routes: APIRouter, runtime: Runtime) -> None:
+    store = runtime.store
+
+    async def pass_on(device: Device, request_id: str, text: str) -> Accepted:
+        """A repeat of the same request gets the same id, so it is carried out once."""
+        cause = derive_id(device.id, request_id, text)
+        await runtime.log.publish(
+            DeviceReplied(id=cause, user=device.user, at=time.time(), device=device.id, text=text)
+        )
+        return Accepted(id=cause)
+
+    @routes.post("/v1/devices/{device}/replies", status_code=202, openapi_extra=takes(Reply))
+    async def reply_from_device(device: str, request: Request) -> Accepted:
+        """A command, signed with the device's secret. The answer comes as a page."""
+        body = await read_body(request)
+        found = await store.read(lambda tx: devices.get(tx, device))
+        if not found or not webhook.is_signed(found.secrets(store.vault), body, request.headers):
+            detail = "sign the request with this device's secret, less than five minutes ago"
+            raise Problem(401, "bad-signature", detail)
+        return await pass_on(found, request.headers["webhook-id"], parse_json(Reply, body).text)
+
+    @routes.post("/v1/replies", status_code=202, openapi_extra=takes(Reply))
+    async def reply_with_token(
+        user: User, request: Request, reply: Annotated[Reply, Depends(json_body(Reply))]
+    ) -> Accepted:
+        """A command from the console's pager. The answer is listed at /v1/pages."""
+        device = await store.write(lambda tx: devices.console(tx, user))
+        key = request.headers.get("idempotency-key") or secrets.token_hex()
+        return await pass_on(device, key, reply.text)
+
+    @routes.post(sms.PATH, response_class=Response)
+    async def reply_by_sms(request: Request) -> Response:
+        """Twilio's webhook for incoming messages."""
+        body = (await read_body(request)).decode(errors="replace")
+        form = parse_qsl(body, keep_blank_values=True)
+        if not sms.is_signed(runtime.settings, form, request.headers.get("x-twilio-signature", "")):
+            detail = "the signature fits neither EMAILVALET_PUBLIC_URL nor EMAILVALET_TWILIO_TOKEN"
+            raise Problem(401, "bad-signature", detail)
+        fields = dict(form)
+        number = fields.get("From", "")
+        if device := await store.read(lambda tx: devices.with_number(tx, number)):
+            await pass_on(device, fields.get("MessageSid", ""), fields.get("Body", ""))
+        return Response("<Response/>", media_type="text/xml")  # a stranger gets no answer either
+
+    @routes.get("/v1/pages")
+    async def list_pages(
+        user: User, limit: Limit = 50, before: Annotated[int, Query(ge=0, le=LAST_PAGE)] = LAST_PAGE
+    ) -> Pages:
+        """What was sent, or is to be sent, to any of the user's devices."""
+        older = pages.select().where(pages.c.user == user, pages.c.seq < before)
+        newest = older.order_by(pages.c.seq.desc()).limit(limit + 1)
+        rows = await store.read(lambda tx: tx.execute(newest).mappings().all())
+        return Pages(
+            pages=[ListedPage(**{**row, "code": str(row["code"] or "")}) for row in rows[:limit]],
+            next=rows[limit - 1]["seq"] if len(rows) > limit else None,
+        )
+
+    @routes.get("/v1/mail")
+    async def list_mail(
+        user: User, limit: Limit = 50, before: Annotated[int, Query(ge=0, le=LAST_CODE)] = LAST_CODE
+    ) -> MailList:
+        """Recent mail, paged and held."""
+        older = messages.select().where(messages.c.user == user, messages.c.code < before)
+        newest = older.order_by(messages.c.code.desc()).limit(limit + 1)
+        rows = await store.read(lambda tx: tx.execute(newest).mappings().all())
+        return MailList(
+            mail=[ListedMail(**row, verdict=rules.VERDICTS[row["rule"]]) for row in rows[:limit]],
+            next=rows[limit - 1]["code"] if len(rows) > limit else None,
+        )
+
+    @routes.get("/v1/progress")
+    async def show_progress(user: User, days: Annotated[int, Query(ge=1, le=90)] = 14) -> Progress:
+        """Pages and wanted mail, by day and by score. Days with no mail are left out."""
+        return await store.read(
+            lambda tx: progress.report(tx, accounts.get(tx, user), time.time(), days)
+        )

@@ -1,0 +1,34 @@
+"""Introduce a new device, and test one."""
+
+import secrets
+
+from emailvalet.runtime.devices import Device
+from emailvalet.runtime.vault import Vault
+from emailvalet.schemas.api import Page
+from emailvalet.schemas.devices import AddedDevice
+from emailvalet.services.pager_gateway import layout
+from emailvalet.services.pager_gateway.channels import ntfy
+from emailvalet.services.pager_gateway.channels.base import Line, Undelivered
+from emailvalet.services.pager_gateway.courier import CHANNELS
+from emailvalet.services.pager_gateway.pager import screen_of
+
+TEST_PAGE = ("EmailValet test page.", "This device works.", "Reply ? for commands.")
+
+
+def introduce(device: Device, vault: Vault) -> AddedDevice:
+    hidden = device.secrets(vault)
+    added = AddedDevice(**device._asdict(), secret=hidden.secret)
+    if device.kind == "ntfy":
+        added.pages_url = ntfy.topic_url(hidden, "pages")
+        added.replies_url = ntfy.topic_url(hidden, "replies")
+    return added
+
+
+async def send_test_page(line: Line) -> None:
+    """At once and past the queue, so that whoever asked hears why it failed."""
+    if line.device.kind == "console":
+        raise Undelivered("nothing is pushed to the console: type ? on its pager")
+    text = layout.note(screen_of(line.device), *TEST_PAGE).text
+    await CHANNELS[line.device.kind](
+        line, secrets.token_hex(12), Page(message="", code="", text=text)
+    )
