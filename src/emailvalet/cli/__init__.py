@@ -7,7 +7,8 @@ import sys
 
 import typer
 
-from emailvalet.failure import Failure
+from emailvalet.cli import account, device, operations, serve, submit, user
+from emailvalet.failure import Failure, explain
 
 app = typer.Typer(
     help="Learns which mail you want at once, and sends it to your pager or phone.",
@@ -16,10 +17,33 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
+app.command()(serve.serve)
+app.command()(submit.submit)
+app.command()(operations.backup)
+app.command()(operations.restore)
+app.command()(operations.rewind)
+app.add_typer(user.commands, name="user")
+app.add_typer(device.commands, name="device")
+app.add_typer(account.commands, name="account")
+app.add_typer(operations.dead_letters, name="dead-letters")
+user.commands.command("export")(operations.export_user)
+user.commands.command("import")(operations.import_user)
 
 
 def main() -> None:
     try:
-        app()
+        sys.exit(app(standalone_mode=False))
+    except typer.TyperException as error:  # a mistake in the arguments, or none at all
+        text = error.format_message()
+        print(text if "\n" in text else f"emailvalet: {text}", file=sys.stderr)
+        sys.exit(error.exit_code)
+    except typer.Abort:
+        sys.exit("emailvalet: nothing was changed")
     except (Failure, OSError) as error:
         sys.exit(f"emailvalet: {error}")
+    except ValueError as error:
+        from pydantic import ValidationError
+
+        if not isinstance(error, ValidationError):
+            raise
+        sys.exit(f"emailvalet: {explain(error.errors())}")

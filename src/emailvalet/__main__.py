@@ -1,0 +1,3 @@
+from emailvalet.cli import main
+
+main()
