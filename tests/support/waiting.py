@@ -1,0 +1,41 @@
+"""Small things that every test of a running system needs."""
+
+import os
+import socket
+import time
+
+import pytest
+
+
+def until(check, seconds=30, what=None):
+    """Return the first true result of `check`."""
+    deadline = time.monotonic() + seconds
+    pause = 0.005
+    while not (result := check()):
+        assert time.monotonic() < deadline, f"waited {seconds} s for {what or check}"
+        time.sleep(pause := min(pause * 1.5, 0.1))
+    return result
+
+
+_given = set()
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as door:
+        port = door.getsockname()[1]
+    if port in _given:
+        return free_port()
+    _given.add(port)
+    return port
+
+
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def require(found, remedy):
+    """In CI a missing server fails its tests. Elsewhere they skip, and say what to install."""
+    if not found:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(remedy)
+    return found
