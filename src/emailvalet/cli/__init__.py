@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from emailvalet.cli import account, device, operations, serve, submit, user
+from emailvalet.cli import account, device, evaluate, filter, operations, serve, submit, user
 from emailvalet.failure import Failure, explain
 
 app = typer.Typer(
@@ -19,12 +19,14 @@ app = typer.Typer(
 )
 app.command()(serve.serve)
 app.command()(submit.submit)
+app.command()(evaluate.evaluate)
 app.command()(operations.backup)
 app.command()(operations.restore)
 app.command()(operations.rewind)
 app.add_typer(user.commands, name="user")
 app.add_typer(device.commands, name="device")
 app.add_typer(account.commands, name="account")
+app.add_typer(filter.commands, name="filter")
 app.add_typer(operations.dead_letters, name="dead-letters")
 user.commands.command("export")(operations.export_user)
 user.commands.command("import")(operations.import_user)

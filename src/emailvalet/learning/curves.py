@@ -21,7 +21,7 @@ class Point(NamedTuple):
 
 def point_of(forwarded: Sequence[bool], wanted: Sequence[bool]) -> Point:
     hits = sum(sent and good for sent, good in zip(forwarded, wanted, strict=True))
-    return Point(hits / sum(wanted), hits / sum(forwarded)) if hits else Point(0, 0)
+    return Point(hits / sum(wanted), hits / sum(forwarded)) if hits else Point(0.0, 0.0)
 
 
 def thresholds(scores: Sequence[float], wanted: Sequence[bool]) -> list[Point]:
@@ -47,7 +47,7 @@ def prune(points: Iterable[Point]) -> list[Point]:
 def closest(points: Iterable[Point]) -> Point:
     """Rainbow's break-even. A point that forwards no wanted mail would win with 0 = 0."""
     useful = [point for point in points if point.recall]
-    return min(useful, key=lambda p: abs(p.precision - p.recall), default=Point(0, 0))
+    return min(useful, key=lambda p: abs(p.precision - p.recall), default=Point(0.0, 0.0))
 
 
 def before_crossing(points: Iterable[Point]) -> Point:
@@ -57,7 +57,7 @@ def before_crossing(points: Iterable[Point]) -> Point:
 
 
 def recall_at_full_precision(points: Iterable[Point]) -> float:
-    return max((point.recall for point in points if point.precision == 1), default=0)
+    return max((point.recall for point in points if point.precision == 1), default=0.0)
 
 
 def standings(curves: Mapping[str, Sequence[Point]]) -> dict[str, Standing]:

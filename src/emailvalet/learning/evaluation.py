@@ -19,7 +19,7 @@ from emailvalet.learning.ripper import rules_for
 from emailvalet.learning.rules import Attributes, Coverage, Rule
 from emailvalet.schemas.events import MailArrived
 
-VOCABULARIES = (250, 500, 1000, 2000, 4000, 8000)
+VOCABULARIES = (100, 250, 500, 1000, 2000, 4000, 8000)
 LOSS_RATIOS = tuple(step / 20 for step in range(1, 41))
 ABLATIONS = ("+body+date", "+body-date", "-body+date", "-body-date")
 MIN_EACH = 5  # wanted and unwanted messages, in the training part and in the judged part
