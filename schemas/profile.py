@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 from pydantic import AfterValidator, BaseModel, Field, StringConstraints
 
 Mode = Literal["training", "auto"]
+Learner = Literal["valet", "winnow", "naive-bayes", "tfidf", "prtfidf"]
 OwnAddress = Annotated[
     str,
     StringConstraints(
@@ -46,6 +47,7 @@ class Profile(BaseModel, frozen=True, extra="forbid"):
     )
     timezone: ZoneInfo = ZoneInfo("UTC")
     mode: Mode = Field("training", description="Nothing is held in training mode.")
+    learner: Learner = Field("valet", description="The model that scores the user's mail.")
     pages_per_day: float = Field(
         10, gt=0, le=10_000, description="About how many messages a day to forward."
     )
