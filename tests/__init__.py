@@ -1,0 +1,1 @@
+"""A regular package, or the `tests` that wittgenstein installs would hide it."""
