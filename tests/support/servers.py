@@ -60,15 +60,24 @@ class Kafka(Server):
         require(jars.is_dir() and shutil.which("java"), "install Java 17 and Maven; `make kafka`")
         super().__init__()
         self.address = f"127.0.0.1:{self.port}"
-        controller = f"127.0.0.1:{free_port()}"
+        self.controller = f"127.0.0.1:{free_port()}"
         self.secure_port = free_port()
-        secure = f",SECURE://localhost:{self.secure_port}" if extra else ""
         settings = self.folder / "server.properties"
-        settings.write_text(f"""
+        settings.write_text(self.properties(extra))
+        java = ["java", "-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]
+        java += ["-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-cp", f"{jars}/*"]
+        cluster = base64.urlsafe_b64encode(b"\0" + secrets.token_bytes(15)).decode().rstrip("=")
+        formatting = [*java, "kafka.tools.StorageTool", "format", "-t", cluster, "-c", settings]
+        subprocess.run(formatting, check=True, capture_output=True)
+        self.command = [*java, "kafka.Kafka", settings]
+
+    def properties(self, extra):
+        secure = f",SECURE://localhost:{self.secure_port}" if extra else ""
+        return f"""
             process.roles=broker,controller
             node.id=1
-            controller.quorum.voters=1@{controller}
-            listeners=PLAINTEXT://{self.address},CONTROLLER://{controller}{secure}
+            controller.quorum.voters=1@{self.controller}
+            listeners=PLAINTEXT://{self.address},CONTROLLER://{self.controller}{secure}
             controller.listener.names=CONTROLLER
             log.dirs={self.folder}/data
             auto.create.topics.enable=false
@@ -77,13 +86,7 @@ class Kafka(Server):
             group.initial.rebalance.delay.ms=0
             log.cleaner.dedupe.buffer.size=4000000
             {extra}
-        """)
-        java = ["java", "-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]
-        java += ["-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-cp", f"{jars}/*"]
-        cluster = base64.urlsafe_b64encode(b"\0" + secrets.token_bytes(15)).decode().rstrip("=")
-        formatting = [*java, "kafka.tools.StorageTool", "format", "-t", cluster, "-c", settings]
-        subprocess.run(formatting, check=True, capture_output=True)
-        self.command = [*java, "kafka.Kafka", settings]
+        """
 
 
 class PostgreSQL(Server):
