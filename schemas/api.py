@@ -117,6 +117,7 @@ class Day(BaseModel):
     day: date
     received: int
     paged: int
+    advised: int = Field(description="How many the model advised forwarding, in either mode.")
     wanted: int
     caught: int = Field(description="Of the wanted, how many the model advised forwarding.")
 
@@ -130,6 +131,8 @@ class ScoreBand(BaseModel):
 class Progress(BaseModel):
     days: list[Day] = Field(description="In the user's time zone, oldest first.")
     bands: list[ScoreBand] = Field(description="The same mail by score, highest first.")
+    span: float = Field(description="The days since the first of that mail, and at least 1.")
+    cut: bool = Field(description="There was too much mail, so only the latest is counted.")
 
 
 class ProblemDocument(BaseModel):

@@ -12,6 +12,8 @@ from emailvalet.services.pager_gateway.pager import Pager
 from emailvalet.services.pager_gateway.tables import messages
 
 BANDS = 100
+# A report reads no more than these, the latest, because other users' mail waits meanwhile.
+MAX_MESSAGES = 20_000
 # Auto mode is offered once, after this many wanted messages and this many days of mail.
 WANTED_FOR_ADVICE = 20
 DAYS_FOR_ADVICE = 3
@@ -24,28 +26,45 @@ def _count(condition: sql.ColumnElement[bool]) -> sql.ColumnElement[int]:
     return sql.func.count().filter(condition)
 
 
+_DAY = (
+    sql.func.count().label("received"),
+    _count(messages.c.action != "hold").label("paged"),
+    _count(_ADVISED).label("advised"),
+    _count(_WANTED).label("wanted"),
+    _count(_WANTED & _ADVISED).label("caught"),
+)
+
+
 def report(tx: Transaction, account: Account, now: float, days: int) -> Progress:
     zone = account.profile.timezone
     today = datetime.fromtimestamp(now, zone).date()
     dates = [today - timedelta(back) for back in reversed(range(days))]
     starts = [datetime.combine(day, time(0), zone).timestamp() for day in dates]
-    recent = (messages.c.user == account.id, messages.c.at >= starts[0])
+    mine = messages.c.user == account.id
+    newest_first = sql.select(messages.c.code, messages.c.at).order_by(messages.c.code.desc())
+    left_out = tx.execute(newest_first.where(mine).offset(MAX_MESSAGES).limit(1)).first()
+    recent = mine & (messages.c.code > (left_out.code if left_out else 0))
+    recent &= messages.c.at >= starts[0]
     later_first = reversed(list(enumerate(starts)))
     day = sql.case(*((messages.c.at >= start, n) for n, start in later_first)).label("day")
-    counts = (_count(messages.c.action != "hold"), _count(_WANTED), _count(_WANTED & _ADVISED))
-    by_day = sql.select(day, sql.func.count(), *counts).where(*recent).group_by("day")
-    band = sql.func.round(messages.c.score * BANDS - 0.5).label("band")
-    by_band = sql.select(band, sql.func.count(), _count(_WANTED)).where(*recent).group_by("band")
+    by_day = sql.select(day, sql.func.min(messages.c.at).label("first"), *_DAY).where(recent)
+    rows = tx.execute(by_day.group_by("day").order_by("day")).mappings().all()
     return Progress(
-        days=[
-            Day(day=dates[n], received=received, paged=paged, wanted=wanted, caught=caught)
-            for n, received, paged, wanted, caught in tx.execute(by_day.order_by("day"))
-        ],
-        bands=[
-            ScoreBand(score=max(n, 0) / BANDS, received=received, wanted=wanted)
-            for n, received, wanted in tx.execute(by_band.order_by(sql.desc("band")))
-        ],
+        days=[Day(**{**row, "day": dates[row["day"]]}) for row in rows],
+        bands=_bands(tx, recent),
+        span=max(1, (now - rows[0]["first"]) / 86_400) if rows else 1,
+        cut=bool(left_out and left_out.at >= starts[0]),
     )
+
+
+def _bands(tx: Transaction, among: sql.ColumnElement[bool]) -> list[ScoreBand]:
+    # The floor: SQLite may lack that function, and the two databases round an exact half apart.
+    band = sql.func.round(messages.c.score * BANDS - 0.499999).label("band")
+    by_band = sql.select(band, sql.func.count(), _count(_WANTED)).where(among).group_by("band")
+    return [
+        ScoreBand(score=abs(n) / BANDS, received=received, wanted=wanted)
+        for n, received, wanted in tx.execute(by_band.order_by(sql.desc("band")))
+    ]
 
 
 def note_label(pager: Pager, label: MessageLabelled) -> None:
@@ -64,9 +83,8 @@ def offer_auto_mode(pager: Pager) -> None:
     if state.advised or state.wanted < WANTED_FOR_ADVICE or pager.profile.mode == "auto":
         return
     state.wanted = WANTED_FOR_ADVICE // 2  # if it is too soon, look again after some more
-    totals = (sql.func.count(), _count(_ADVISED), _count(_WANTED), _count(_WANTED & _ADVISED))
-    mine = sql.select(sql.func.min(messages.c.at), *totals).where(messages.c.user == pager.user)
-    first, received, advised, wanted, caught = pager.tx.execute(mine).one()
+    mine = sql.select(sql.func.min(messages.c.at), *_DAY).where(messages.c.user == pager.user)
+    first, received, _, advised, wanted, caught = pager.tx.execute(mine).one()
     days = (pager.now - (first or pager.now)) / 86_400
     if days >= DAYS_FOR_ADVICE and wanted >= WANTED_FOR_ADVICE:
         state.advised = True

@@ -9,6 +9,7 @@ from functools import partial
 import aiohttp
 import sqlalchemy as sql
 
+from emailvalet import console
 from emailvalet.runtime import accounts, devices, tables
 from emailvalet.runtime.accounts import Account
 from emailvalet.runtime.lanes import Lanes
@@ -50,6 +51,7 @@ class PagerGateway(Service):
         self._postman = Postman(runtime, self._owns, self._courier.lanes.wake)
         routes.add(self.routes, runtime)
         settings_routes.add(self.routes, runtime, self._courier)
+        console.add(self.routes)
 
     def handle(self, tx: Transaction, account: Account, events: Sequence[AnyEvent]) -> None:
         with Pager.open(tx, account, time.time(), self._courier.lanes.wake) as pager:

@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from emailvalet.cli import account, device, evaluate, filter, operations, serve, submit, user
+from emailvalet.cli import account, demo, device, evaluate, filter, operations, serve, submit, user
 from emailvalet.failure import Failure, explain
 
 app = typer.Typer(
@@ -17,6 +17,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
+app.command()(demo.demo)
 app.command()(serve.serve)
 app.command()(submit.submit)
 app.command()(evaluate.evaluate)

@@ -1,0 +1,1 @@
+"""A throwaway server with an invented user, whose mail goes through the real services."""
