@@ -11,8 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import optimize, sparse, special
 
+from emailvalet.failure import Failure
 from emailvalet.learning.filters.everyday import specificity
-from emailvalet.learning.filters.examples import Example, Labelled, shareable_words
+from emailvalet.learning.filters.examples import MIN_MESSAGES, Example, Labelled, shareable_words
 from emailvalet.learning.filters.matching import length_scale
 from emailvalet.schemas.filter import MAX_WORDS, WordWeights
 
@@ -22,6 +23,7 @@ LENGTH_POWER = 0.8
 SUBJECT_FACTOR = 1.5
 _TYPICAL = 4.0  # brings the values of a message of usual length near those that were tuned on
 _PENALTY = 0.2  # at 350 examples
+_CAUTION = 0.3  # in log odds: training weighs both classes alike, but most mail is no match
 _ADAPTING_PENALTY = 0.5
 _DROPOUT_ROWS = 5000
 _BLANK = WordWeights(
@@ -31,6 +33,11 @@ _BLANK = WordWeights(
 
 def learn_weights(labelled: Labelled) -> WordWeights:
     promise = _promising_words(labelled)
+    if not promise:
+        raise Failure(
+            f"no word sets {MIN_MESSAGES} or more of the matching messages apart from the others; "
+            "give more examples"
+        )
     labels = np.array([match for _, match in labelled])
     x = _values([example for example, _ in labelled], promise, _BLANK)
     # Copies that each lack half their words spread the weight over many, as new mail needs.
@@ -42,6 +49,7 @@ def learn_weights(labelled: Labelled) -> WordWeights:
     start = np.zeros(len(promise) + 1)
     penalty = _PENALTY * (len(labels) / 350) ** 0.5
     found = _fit(x, np.tile(labels, copies), np.tile(balance, copies), start, penalty, (0, None))
+    found[0] += _CAUTION
     return _as_model(found, promise, _BLANK)
 
 
