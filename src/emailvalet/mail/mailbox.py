@@ -29,7 +29,8 @@ _FIRST_MAIL = 365 * 86400  # exporters that don't know the time write the start 
 # Not every writer escapes "From " in a body, so a separator must hold a date or nothing at all.
 _SEPARATOR = re.compile(
     rb"\nFrom (?P<sender>\S*+)[ \t]*+(?:(?:[^\n]{0,200}?[ \t])??"
-    rb"(?P<date>(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? [^\n]{1,20}\d:\d\d[^\n]{0,60})|(?<=[ -])\r?)(?=\n)"
+    rb"(?P<date>(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? [^\n]{1,20}\d:\d\d[^\n]{0,60})"
+    rb"|(?<=[ -])\r?)(?=\n)"
 )
 _ESCAPED = re.compile(rb"\n>(>*From )")
 _BLANK_LINE = re.compile(rb"\n\r?\n")

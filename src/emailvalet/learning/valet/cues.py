@@ -1,0 +1,161 @@
+"""What a message shows by itself, whoever has written to whom before."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import datetime, tzinfo
+from typing import Self
+
+from emailvalet.learning.words import chunks
+from emailvalet.schemas.events import MailArrived
+from emailvalet.schemas.message import Address, Message
+
+Features = dict[str, float]
+
+OPENING = 1200  # characters of new text. People decide by the start, and it bounds the work
+MAX_RECIPIENTS = 12
+
+_PREFIXES = re.compile(r"(?:\s*(?:(?:re|aw|sv|fwd?|wg|tr) ?:|\[[^\]]*\]))*\s*")
+_REPLY = re.compile(r"\b(?:re|aw|sv) ?:")
+_FORWARD = re.compile(r"\b(?:fwd?|wg|tr) ?:")
+_SERIES = re.compile(r"(\d{1,3})(?:/| of )(\d{1,3})[\])]")
+_GREETING = re.compile(r"\s*(?:(?:hi|hello|hey|dear|thanks)\b[ ,]*(\w*)|(\w+) ?[,:-]+\s)")
+_ROBOT = re.compile(r"no.?reply|daemon|bot\b|admin|announce|news|notif|info@|support|alert|mailer")
+_NO_DIGITS = str.maketrans("", "", "0123456789")
+_EVERYONE = frozenset(["", "all", "everyone", "folks", "team", "guys", "list", "there"])
+_WORDS = {
+    name: frozenset(words.encode().split())
+    for name, words in {
+        "question.asks": "could would can anyone someone anybody",
+        "question.please": "please pls kindly thoughts comments opinion advice",
+        "text.you": "you your yours",
+        "text.me": "i my me am",
+        "text.settled": "works worked solved fixed done great good ok okay agreed fine",
+        "bulk.words": "unsubscribe click subscribe free offer newsletter copyright reserved",
+    }.items()
+}
+
+
+@dataclass(slots=True)
+class Reading:
+    """A message, with the parts picked out that several features share."""
+
+    mail: MailArrived
+    message: Message
+    when: datetime  # on the user's clock
+    author: Address
+    prefixes: str  # of the subject, such as "re: [team 2/5]"
+    topic: str  # the rest of the subject
+    opening: str
+    to: list[str]
+    cc: list[str]
+    is_reply: bool
+    part: int  # of a numbered series, or -1
+    parts: int
+
+    @classmethod
+    def of(cls, mail: MailArrived, timezone: tzinfo) -> Self:
+        message = mail.message
+        subject = message.subject[:300].lower()
+        split = found.end() if (found := _PREFIXES.match(subject)) else 0
+        series = _SERIES.search(subject)
+        return cls(
+            mail=mail,
+            message=message,
+            when=datetime.fromtimestamp(mail.at, timezone),
+            author=author_of(message),
+            prefixes=subject[:split],
+            topic=subject[split:],
+            opening=message.text[:OPENING],
+            to=[address.key for address in message.to],
+            cc=[address.key for address in message.cc],
+            is_reply=bool(_REPLY.search(subject, 0, split)),
+            part=int(series[1]) if series else -1,
+            parts=int(series[2]) if series else -1,
+        )
+
+    @property
+    def shape(self) -> str:
+        """Subjects that a person or a program makes to one pattern have the same shape."""
+        return f"{self.prefixes.translate(_NO_DIGITS)}{min(self.part, 2)}"
+
+
+def author_of(message: Message) -> Address:
+    """A list that rewrites From to "Ana via Team" names Ana in another header."""
+    name, via, _ = message.sender.name.partition(" via ")
+    if not via:
+        return message.sender
+    original = message.headers.get("x-original-from", "").rpartition("<")[2].strip("> ")
+    others = [original, *(address.key for address in message.reply_to + message.cc)]
+    known = (key for key in others if "@" in key and key != message.sender.key)
+    return Address(name=name, address=next(known, f"{name} via {message.sender.key}"))
+
+
+def addressing(reading: Reading, addresses: Collection[str]) -> Features:
+    to, cc = reading.to, reading.cc
+    own = set(addresses)
+    is_to = not own.isdisjoint(to)
+    domain = "@" + reading.author.key.rpartition("@")[2]
+    return {
+        "address.to": is_to,
+        "address.cc": not own.isdisjoint(cc),
+        "address.first": is_to and to[0] in own,
+        "address.share": is_to and 1 / len(to),
+        "address.to_count": len(to),
+        "address.count": len(to) + len(cc),
+        "contact.colleague": any(address.endswith(domain) for address in addresses),
+    }
+
+
+def wording(reading: Reading, names: Collection[str]) -> Features:
+    """`names` are what people call the user, in lower case."""
+    message, opening = reading.message, reading.opening.lower()
+    words = chunks(opening)
+    distinct = set(words)
+    greeting = _GREETING.match(opening, 0, 60)
+    greeted = (greeting[1] or greeting[2] or "") if greeting else ""
+    quote = message.quoted[:2000].lower()
+    in_quote = [place for name in names if (place := quote.find(name)) >= 0]
+    text = message.text[:5000] + "\n"
+    return {
+        "name.greeted": greeted in names,
+        "name.other_greeted": greeted not in names and greeted not in _EVERYONE,
+        "name.early": any(name.encode() in words[:8] for name in names),
+        "name.used": any(name.encode() in distinct for name in names),
+        "answer.quote_distance": min(in_quote, default=2000),
+        "question.marks": text.count("? ") + text.count("?\n"),
+        "question.place": text.find("?"),
+        "question.at_end": "?" in message.text[-150:],
+        "text.length": len(message.text),
+        "text.quoted": len(message.quoted),
+        "text.line_length": len(opening) / (1 + opening.count("\n")),
+        "text.prose": len(b"".join(words)) / (1 + len(opening)),
+        "text.thanks": "thank" in opening[:60],
+        "text.links": text.count("://"),
+        **{name: len(cue & distinct) for name, cue in _WORDS.items()},
+    }
+
+
+def form(reading: Reading) -> Features:
+    message = reading.message
+    return {
+        "form.reply": reading.is_reply,
+        "form.forward": bool(_FORWARD.search(reading.prefixes)),
+        "form.depth": len(message.references),
+        "form.subject_length": len(reading.topic),
+        "form.list": "list-id" in message.headers,
+        "series.part": reading.part,
+        "series.parts": reading.parts,
+        "bulk.marked": _is_bulk(message.headers) or bool(_ROBOT.search(reading.author.key)),
+    }
+
+
+def _is_bulk(headers: dict[str, str]) -> bool:
+    """Discussion lists carry most of these marks too, but people write their mail."""
+    is_discussion = "@" in headers.get("list-post", "")
+    is_mass = headers.get("precedence", "").lower() in ("bulk", "junk", "auto_reply")
+    return (
+        headers.get("auto-submitted", "no").lower() != "no"
+        or ("list-unsubscribe" in headers and not is_discussion)
+        or (is_mass and "list-id" not in headers)
+    )
