@@ -7,7 +7,18 @@ import sys
 
 import typer
 
-from emailvalet.cli import account, demo, device, evaluate, filter, operations, serve, submit, user
+from emailvalet.cli import (
+    account,
+    demo,
+    device,
+    evaluate,
+    filter,
+    operations,
+    replay,
+    serve,
+    submit,
+    user,
+)
 from emailvalet.failure import Failure, explain
 
 app = typer.Typer(
@@ -20,6 +31,7 @@ app = typer.Typer(
 app.command()(demo.demo)
 app.command()(serve.serve)
 app.command()(submit.submit)
+app.command()(replay.replay)
 app.command()(evaluate.evaluate)
 app.command()(operations.backup)
 app.command()(operations.restore)
