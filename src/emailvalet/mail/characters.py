@@ -24,9 +24,13 @@ def decode(data: bytes, charset: str | None) -> str:
 
 def visible(text: str) -> str:
     """Drop control characters, and end every line with a line feed."""
-    text = text.replace("\r\n", "\n")
-    if text.isascii() and not text.encode().translate(None, _PLAIN_ASCII):
-        return text  # most mail; the patterns cost ten times as much
+    if "\r" in text:
+        text = text.replace("\r\n", "\n")
+    # The patterns are slow, so they first see only what is not plain ASCII.
+    odd = text.encode(errors="surrogatepass").translate(None, _PLAIN_ASCII)
+    rest = odd.decode(errors="surrogatepass")
+    if not (rest and (_LINE_ENDS.search(rest) or _INVISIBLE.search(rest))):
+        return text
     return _INVISIBLE.sub("", _LINE_ENDS.sub("\n", text))
 
 

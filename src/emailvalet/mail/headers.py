@@ -24,7 +24,7 @@ _QUOTED = r'"(?:[^"\\]|\\.){0,500}+"'
 _ENCODED = r"=\?[^?\s]{1,40}\?[bBqQ]\?[^?]{0,500}+\?="
 _MAILBOX = re.compile(rf'(?:[^,;"(<=]++|{_QUOTED}|{_ENCODED}|\([^()]*+\)|<[^<>,]*+>|[^,;])++')
 _ANGLED = re.compile(r"<([^<>]*)>[^<>]*$")
-_BARE = re.compile(r"[^\s<>():\"']+(?:'[^\s<>():\"'@]+)*@[^\s<>():\"']+")
+_BARE = re.compile(r"[^\s<>():\"'@][^\s<>():\"@]*+@[^\s<>():\"']+", re.ASCII)
 _GROUP = re.compile(r'^[^"<@(=]*:')
 _ID = re.compile(r"<([!-;=?-~]{1,900})>")
 
@@ -47,10 +47,14 @@ def text(raw: str) -> str:
 
 def addresses(raw: str) -> list[Address]:
     """One entry that is malformed costs only itself."""
+    return list(_recent_lists(raw) if len(raw) < 500 else _addresses(raw))
+
+
+def _addresses(raw: str) -> list[Address]:
     found: list[Address] = []
     name_start = ""
     for entry in islice(_MAILBOX.finditer(raw), MAX_ADDRESSES):
-        words = entry[0].strip()[-2000:]
+        words = entry[0].strip(" \t\n")[-2000:]
         # An unquoted "Surname, Given <address>" is one person.
         is_rest = name_start and "<" in words[1:]
         mailbox = _mailbox(f"{name_start}, {words}" if is_rest else words)
@@ -58,6 +62,9 @@ def addresses(raw: str) -> list[Address]:
             found.append(mailbox)
         name_start = "" if mailbox.address or ":" in words else words
     return found
+
+
+_recent_lists = lru_cache(maxsize=1024)(_addresses)
 
 
 def sender(raw: str) -> Address:

@@ -4,8 +4,6 @@ import re
 
 import turbohtml
 
-MAX_HTML = 2_000_000
-
 _HIDDEN = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden|mso-hide\s*:\s*all", re.I)
 # Marks for the ends of a quote, since plain text has no nesting.
 _OPEN, _CLOSE = "\x02", "\x03"

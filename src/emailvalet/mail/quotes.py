@@ -1,77 +1,64 @@
 """Separate what a sender newly wrote from quotes and the signature.
 
-Line by line rather than by cutting at the first quote, so that replies written between or below
-the quotes count as new. It only sorts lines: a wrong guess changes their order and loses none.
+It doesn't stop at the first quote, so that replies written between or below the quotes count as
+new. It only sorts lines: a wrong guess changes their order and loses none.
 """
 
 import re
 
+_FROM = "From|Von|De|Da|Van|Från|От|发件人"
+_SENT = "Sent|Date|Gesendet|Envoyé|Enviado|Inviato|Verzonden|Skickat|Отправлено|发送时间"
+_COLON = "[ \xa0]?[:\uff1a]"
+_ORIGINAL = "Original Message|Ursprüngliche Nachricht|Message d'origine|Mensaje original|原始邮件"
+
+# Where the new text is interrupted. Every line, the first too, has a line feed before it.
+_BREAK = re.compile(
+    r"\n[ \t]*+(?=[->_*SGBFDVО发])(?:"  # noqa: RUF001
+    r"(?P<quote>>.*+(?:\n[ \t\n]*+>.*+)*+)"
+    r"|(?P<forward>(?:-+ ?|Begin )(?i:forwarded message))"
+    # Outlook marks no quoted line. It repeats the old message's headers instead.
+    rf"|(?P<old>-{{3,}}+ ?(?i:{_ORIGINAL})"
+    rf"|\*?(?:{_FROM}){_COLON}(?:.*+\n[ \t]*+){{1,3}}?\*?(?:{_SENT}){_COLON}"
+    rf"|Date{_COLON}(?:.*+\n[ \t]*+){{1,2}}?From{_COLON})"
+    r"|(?P<signature>(?:--|_{20,}+|Sent from my [\w ]{1,30}|Get Outlook for .{1,60})[ \t]*+"
+    r"(?=\n|\Z)(?:\n(?![ \t]*+>).*+)*+))"
+)
 _WROTE = re.compile(
     r"(?:wrote|writes|schrieb|écrit|escribió|scritto|schreef|escreveu|skrev|napisał|написал|写道)"
     r".{0,200}[:\uff1a]$|[@>].{0,3}:$"
 )
-_DATED = re.compile(r"(?:On|Am|Le|El|Il|Op|Em|Den) .*\d")
-_ORIGINAL = re.compile(
-    r"-{3,} ?(?:Original Message|Ursprüngliche Nachricht|Message d'origine|Mensaje original"
-    r"|Reply message|原始邮件)",
-    re.IGNORECASE,
-)
-_FROM = re.compile(r"\*?(?:From|Von|De|Da|Van|Från|От|发件人) ?[:\uff1a]")
-_SENT = re.compile(r"\*?(?:Sent|Date|Gesendet|Envoyé|Enviado|Inviato|Verzonden|Skickat|发送时间)")
-_SIGNATURE = re.compile(r"(?:--|_{20,}|Sent from my [\w ]{1,30}|Get Outlook for .{1,60})$")
-_FORWARD = re.compile(r"-* ?(?:Begin )?forwarded message", re.IGNORECASE)
+_DATED = re.compile(r"(?:(?:On|Am|Le|El|Il|Op|Em|Den) .*|\d\d[./])\d")
+_BLANK_LINES = re.compile(r"\n\n\n+")
 
 
 def split(body: str) -> tuple[str, str]:
     """Return the new text and the rest."""
-    lines = body.split("\n")
-    new: list[str] = []
-    rest: list[str] = []
-    in_signature = False
-    for number, line in enumerate(lines):
-        words = line.strip()
-        if not words:
-            if rest:
-                rest.append("")
-            new.append("")
-        elif words[0] == ">":
-            if not in_signature:
-                rest += _take_attribution(new)
-            rest.append(line)
-            in_signature = False
-        elif in_signature or _SIGNATURE.match(words):
-            rest.append(line)
-            in_signature = True
-        elif _FORWARD.match(words):  # the forwarded mail is what the sender wants read
-            new += lines[number:]
+    body = "\n" + body
+    new, rest = [], []
+    start = 0
+    for found in _BREAK.finditer(body):
+        kind = found.lastgroup
+        if kind == "forward" or (kind == "old" and found.start() == 0 and "-" not in found[0][:9]):
+            break  # forwarded or pasted mail is what the sender wants read
+        before = body[start : found.start()].rstrip()
+        cut = _attribution(before) if kind == "quote" else len(before)
+        start = len(body) if kind == "old" else found.end()
+        new.append(before[:cut].rstrip())
+        rest.append(before[cut:] + body[found.start() : start])
+        if kind == "old":
             break
-        elif _ORIGINAL.match(words) or _starts_header_block(words, lines, number):
-            rest += lines[number:]
+    new.append(body[start:].rstrip())
+    return _BLANK_LINES.sub("\n\n", "\n".join(new)).strip("\n"), "\n".join(rest).strip()
+
+
+def _attribution(text: str) -> int:
+    """Where a closing "On Monday, Ana wrote:" starts, which mailers may fold over three lines."""
+    last = start = text.rfind("\n")
+    if not text.endswith((":", "\uff1a")) or not _WROTE.search(text, max(last, len(text) - 300)):
+        return len(text)
+    for _ in range(3):
+        if _DATED.match(text, start + 1):
+            return max(start, 0)
+        if (start := text.rfind("\n", 0, max(start, 0))) < 0 or text[start + 1] == "\n":
             break
-        else:
-            new.append(line)
-    return _tidy(new), _tidy(rest)
-
-
-def _take_attribution(new: list[str]) -> list[str]:
-    """Remove a closing "On Monday, Ana wrote:", which mailers may fold over two lines."""
-    while new and not new[-1]:
-        new.pop()
-    taken: list[str] = []
-    if new and _WROTE.search(new[-1].rstrip()[-300:]):
-        taken.append(new.pop())
-        if new and _DATED.match(new[-1]) and not _DATED.match(taken[0]):
-            taken.insert(0, new.pop())
-    new.append("")
-    return taken
-
-
-def _starts_header_block(words: str, lines: list[str], number: int) -> bool:
-    """Outlook marks no quoted line. It repeats the old message's headers instead."""
-    return bool(number and _FROM.match(words)) and any(
-        _SENT.match(line.lstrip()) for line in lines[number + 1 : number + 4]
-    )
-
-
-def _tidy(lines: list[str]) -> str:
-    return re.sub(r"\n\n\n+", "\n\n", "\n".join(lines)).strip("\n")
+    return max(last, 0)
