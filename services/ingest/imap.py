@@ -68,10 +68,16 @@ def explaining(login: Login) -> Iterator[None]:
         raise Failure(f"{login.host} refused an IMAP command") from None
 
 
+class _Client(IMAPClient):  # type: ignore[misc]
+    def _poll_socket(self, sock: socket.socket, timeout: float | None = None) -> object:
+        """News sent in one piece with the answer to IDLE is in a buffer, where no poll sees it."""
+        return timeout == 0 or super()._poll_socket(sock, timeout)
+
+
 class Connection:
     def __init__(self, login: Login, trusted: bool) -> None:
         network.resolve(login.host, login.port, trusted)
-        self._client = IMAPClient(
+        self._client = _Client(
             login.host,
             login.port,
             ssl=not login.starttls,
@@ -105,7 +111,12 @@ class Connection:
 
     def open(self, folder: str) -> tuple[int, int]:
         """Return the folder's UIDVALIDITY and its next UID. Read-only, so no flag can change."""
-        facts = self._client.select_folder(folder, readonly=True)
+        try:
+            facts = self._client.select_folder(folder, readonly=True)
+        except IMAPClientError as error:
+            if isinstance(error, IMAPClientAbortError) or self._client.folder_exists(folder):
+                raise
+            raise Refusal(f"there is no folder named {folder}") from None
         next_uid = facts.get(b"UIDNEXT") or max(self._client.search("ALL"), default=0) + 1
         return facts[b"UIDVALIDITY"], next_uid
 
@@ -139,16 +150,13 @@ class Connection:
         if not self._client.has_capability("IDLE"):
             time.sleep(min(seconds, 10))
             return
-        # News that comes in one piece with the answer to IDLE shows only when IDLE ends. That is
-        # likely just after other mail, so the first spell is short.
-        for spell in (0.3, seconds):
-            self._client.idle()
-            deadline = time.monotonic() + spell
-            news = self._client.idle_check(timeout=spell)
-            while news and not _matters(news) and (left := deadline - time.monotonic()) > 0:
-                news = self._client.idle_check(timeout=left)
-            if _matters(news + self._client.idle_done()[1]):
-                return
+        deadline = time.monotonic() + seconds
+        self._client.idle()
+        news = self._client.idle_check(timeout=0)
+        while not _matters(news) and (left := deadline - time.monotonic()) > 0:
+            if not (news := self._client.idle_check(timeout=left)):
+                break  # the time is up, or the connection has ended
+        self._client.idle_done()
 
     def close(self) -> None:
         """Safe from any thread: it ends whatever call is blocked."""

@@ -59,8 +59,8 @@ class Watcher:
         try:
             connection = await self._call(Connection, self._login, self._account.trusted)
             while True:
-                await self._scan(connection)
-                await self._call(self._wait, connection)
+                if not await self._scan(connection):
+                    await self._call(self._wait, connection)
         except Outage:
             raise
         except Failure as failure:
@@ -82,7 +82,8 @@ class Watcher:
         if connection.open("INBOX") == (mark.validity, mark.next_uid):
             connection.wait(SCAN_SECONDS)
 
-    async def _scan(self, connection: Connection) -> None:
+    async def _scan(self, connection: Connection) -> bool:
+        """Say whether there was mail. That takes time, in which more may have happened."""
         started, before = time.time(), self._progress.model_dump()
         found: list[Found] = []
         for folder, name in folders(connection).items():
@@ -103,6 +104,7 @@ class Watcher:
             self._checked, self._failing_since = started, None
             progress = self._progress.model_dump(mode="json")
             await self._save(progress=progress, checked=started, failing_since=None, problem=None)
+        return bool(found)
 
     def _list(self, connection: Connection, folder: Folder, name: str) -> list[Listing]:
         validity, next_uid = connection.open(name)

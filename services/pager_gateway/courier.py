@@ -69,6 +69,7 @@ class Courier:
         self._store = store
         self._settings = settings
         self._owns = owns
+        self._resting: dict[str, float] = {}  # so that new pages heed a Retry-After too
         self.sessions: dict[bool, aiohttp.ClientSession] = {}
         self.lanes = Lanes(self._due, self._deliver, seconds=0.5)
 
@@ -113,11 +114,15 @@ class Courier:
     async def _send(self, line: Line | None, page: Row) -> None:
         if not line:
             raise Undelivered("it was removed or switched off", is_gone=True)
+        if (wait := self._resting.get(line.device.id, 0.0) - time.time()) > 0:
+            raise Undelivered("it asked for a pause", retry_after=wait)
         kind = line.device.kind
         content = Page(message=page.message, code=str(page.code or ""), text=page.text)
         try:
             await CHANNELS[kind](line, page.id, content)
-        except Undelivered:
+        except Undelivered as failure:
+            if failure.retry_after:
+                self._resting[line.device.id] = time.time() + failure.retry_after
             DELIVERIES.labels(kind, "failed").inc()
             raise
         DELIVERIES.labels(kind, "delivered").inc()

@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from datetime import datetime
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -77,14 +78,13 @@ def _inward(folder: Path, data: Path | None) -> Iterator[tuple["Transaction", "T
 
 @contextmanager
 def _in_folder(folder: Path, writes: bool) -> Iterator["Transaction"]:
-    from emailvalet.cli.serve import services
     from emailvalet.runtime.settings import Settings
     from emailvalet.runtime.store import Store
 
-    services()  # which declares their tables
+    for service in ("ingest", "classifier", "pager_gateway"):
+        import_module(f"emailvalet.services.{service}.tables")
     # The folder has its own key, unless it is that of a server which was given one.
-    key = Settings.load().secret_key if not writes else None
-    key = None if (folder / "secret.key").exists() else key
+    key = None if writes or (folder / "secret.key").exists() else Settings.load().secret_key
     settings = Settings.model_construct(data=folder, secret_key=key)
     with closing(Store(settings)) as store, store.transaction(writes) as tx:
         yield tx

@@ -1,5 +1,6 @@
 """`emailvalet user ...`"""
 
+import time
 from typing import Annotated, Any
 
 import typer
@@ -87,7 +88,7 @@ def _setting(change: str) -> tuple[str, Any]:
 
 @commands.command()
 def token(name: Name, data: Data = None, as_json: Json = False) -> None:
-    """Give a user a new token. The old one stops working within five seconds."""
+    """Give a user a new token. The old one stops working within a second."""
     from emailvalet.runtime import accounts
 
     with changing(data, name) as (tx, account):
@@ -109,7 +110,10 @@ def erase(
             account = accounts.named(tx, name)
         if not yes:
             typer.confirm(f"Erase {name} for good?", abort=True)
-        with store.transaction() as tx:
-            archive.erase_user(tx, account.id)
+        # The second time is for mail that a server took while it still knew the token.
+        for pause in (0, 2 * accounts.TOKEN_CACHE_SECONDS):
+            time.sleep(pause)
+            with store.transaction() as tx:
+                archive.erase_user(tx, account.id)
         store.scrub()
     print(f"Erased {name}.")

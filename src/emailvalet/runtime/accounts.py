@@ -16,6 +16,8 @@ from emailvalet.runtime.store import Transaction
 from emailvalet.runtime.tables import recipients, users
 from emailvalet.schemas.profile import Profile
 
+TOKEN_CACHE_SECONDS = 1.0
+
 _NAME = re.compile(r"\w[\w.@+-]{0,63}")
 _BY_ID = sql.select(users.c.id, users.c.name, sql.cast(users.c.profile, sql.Text)).where(
     users.c.id.in_(sql.bindparam("ids", expanding=True))

@@ -17,6 +17,7 @@ CACHE_BYTES = 64 * 1024 * 1024
 STATE_OVERHEAD = 8 * 1024
 # A journal may grow to the size of its snapshot, so the cost of snapshots per event stays flat.
 MIN_JOURNAL_BYTES = 256 * 1024
+ROW_BYTES = 100  # a row costs something even when it is empty
 
 _LENGTH = struct.Struct("<I")
 
@@ -91,7 +92,8 @@ class Memory(Generic[S]):
         snapshot = rows[0].snapshot if rows else None
         entries = b"".join(row.entries for row in rows)
         state = self._kind.restore(snapshot, _unpack(entries))
-        return Loaded(state, rows[-1].version if rows else 0, len(snapshot or b""), len(entries))
+        version = rows[-1].version if rows else 0
+        return Loaded(state, version, len(snapshot or b""), len(entries) + ROW_BYTES * len(rows))
 
     def save(self, tx: Transaction, user: str, loaded: Loaded[S]) -> None:
         """Raise `Conflict` if another process has saved this user's state since it was loaded."""
@@ -105,7 +107,7 @@ class Memory(Generic[S]):
         entries = b"".join(_LENGTH.pack(len(entry)) + entry for entry in loaded.state.journal)
         loaded.state.journal.clear()
         loaded.version += 1
-        loaded.journal_bytes += len(entries) + 100  # a row costs something even when it is empty
+        loaded.journal_bytes += len(entries) + ROW_BYTES
         snapshot = None
         if loaded.journal_bytes > max(MIN_JOURNAL_BYTES, loaded.snapshot_bytes):
             snapshot, entries = loaded.state.snapshot(), b""

@@ -21,7 +21,6 @@ from emailvalet.schemas.api import ProblemDocument
 
 M = TypeVar("M", bound=BaseModel)
 MAX_JSON_BYTES = 64 * 1024
-TOKEN_CACHE_SECONDS = 5.0
 
 PROBLEMS = Counter("emailvalet_problems", "Requests that were refused or failed", ["type"])
 
@@ -102,7 +101,7 @@ class Tokens:
 
     async def owner(self, token: str) -> str | None:
         if time.monotonic() > self._expiry:
-            self._owners, self._expiry = {}, time.monotonic() + TOKEN_CACHE_SECONDS
+            self._owners, self._expiry = {}, time.monotonic() + accounts.TOKEN_CACHE_SECONDS
         hashed = accounts.hash_token(token)
         if user := self._owners.get(hashed):
             return user
