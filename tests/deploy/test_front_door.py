@@ -46,13 +46,18 @@ def test_mail_becomes_a_page_and_the_device_can_reply(stack, receiver):
     assert "The tiles have come." in user.say(f"R {page['code']}")
 
 
+def test_the_console_comes_as_the_gateway_sends_it(stack):
+    direct, proxied = map(stack.http.get, (stack.process("pager-gateway").url, stack.url("/")))
+    assert "text/html" in proxied.headers["content-type"] and proxied.text == direct.text
+
+
 def test_every_route_that_a_service_declares_leads_to_it(stack):
     routes = {
         service: set(stack.http.get(f"{stack.process(service).url}/openapi.json").json()["paths"])
         for service in SERVICES
     }
     shared = set.intersection(*routes.values())
-    routes["pager-gateway"] |= {"/", "/console.js", "/v1/messages-of-no-service"}
+    routes["pager-gateway"] |= {"/v1/messages-of-no-service"}
     for service, paths in routes.items():
         assert paths - shared
         for path in paths - shared:
