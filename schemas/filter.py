@@ -5,8 +5,9 @@ It is only words and numbers. A word is a lower-case stem of letters, so it can'
 
 import json
 from typing import Annotated, Literal, Self
+from unicodedata import normalize
 
-from pydantic import BaseModel, Field, StringConstraints, ValidationError
+from pydantic import AfterValidator, BaseModel, Field, StringConstraints, ValidationError
 
 from emailvalet.failure import Failure
 
@@ -18,9 +19,16 @@ MAX_NAME = 100
 SUBJECT = "subject:"
 
 _STEM = r"(?:[a-z]|[[\p{L}\p{M}]&&[^\x00-\x7f]]){1,30}"
-Word = Annotated[str, StringConstraints(pattern=rf"^{_STEM}$")]
-Term = Annotated[str, StringConstraints(pattern=rf"^(?:{SUBJECT})?{_STEM}$")]
+# Mail is read in this form, so a word typed into the file in another would never match.
+_FOLDED = AfterValidator(lambda word: normalize("NFKC", word).casefold().strip())
+Word = Annotated[str, _FOLDED, StringConstraints(pattern=rf"^{_STEM}$")]
+Term = Annotated[str, _FOLDED, StringConstraints(pattern=rf"^(?:{SUBJECT})?{_STEM}$")]
 Weight = Annotated[float, Field(ge=-1e30, le=1e30, allow_inf_nan=False)]
+_SPELLINGS = {
+    "name": "it may hold no line break or other control character",
+    "learner": "it may hold only a-z, 0-9 and hyphens",
+    "model": "a word must be 1 to 30 letters",
+}
 
 
 class _Data(BaseModel, frozen=True, extra="forbid"):
@@ -59,7 +67,7 @@ class WordRules(_Data, frozen=True):
 class Filter(_Data, frozen=True):
     format: Literal["emailvalet-filter"]
     version: Literal[1]
-    name: str = Field(max_length=MAX_NAME, pattern=r"^[^\p{C}\p{Zl}\p{Zp}]*$")
+    name: str = Field(max_length=MAX_NAME, pattern=r"^(?:[^\p{C}\p{Zl}\p{Zp}]|[\u200c\u200d])*$")
     learner: str = Field(pattern=r"^[a-z0-9-]{1,30}$")
     model: WordWeights | WordRules = Field(discriminator="kind")
 
@@ -84,9 +92,9 @@ def _first_fault(error: ValidationError) -> str:
     if place[:1] in ((), ("format",)):
         return 'this is not a filter file: it lacks "format": "emailvalet-filter"'
     if place == ("version",):
-        return 'this EmailValet reads only filter files with "version": 1; upgrade it'
-    is_word = fault["type"] == "string_pattern_mismatch" and place[0] == "model"
-    cause = "a word must be 1 to 30 lower-case letters" if is_word else fault["msg"]
+        return 'the "version" must be the number 1; for a higher one, upgrade EmailValet'
+    is_misspelt = fault["type"] == "string_pattern_mismatch"
+    cause = _SPELLINGS[str(place[0])] if is_misspelt else fault["msg"]
     where = ".".join(map(str, place))
     # The file's own keys and values are quoted here, so they are escaped and cut short.
     return "the filter is not valid at " + repr(f"{where[:80]}: {cause[:160]}")[1:-1]

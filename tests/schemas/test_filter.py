@@ -2,12 +2,13 @@ import json
 from contextlib import suppress
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from emailvalet.failure import Failure
-from emailvalet.learning.encoding import Bag
+from emailvalet.learning.filters.adapting import adapt
 from emailvalet.learning.filters.describing import describe
+from emailvalet.learning.filters.examples import Example
 from emailvalet.learning.filters.matching import Matcher
 from emailvalet.schemas.filter import MAX_FILE_BYTES, MAX_WORDS, Filter
 
@@ -37,6 +38,15 @@ def test_a_file_reads_the_same_however_an_editor_saved_it(encoding):
     assert Filter.from_file(text.encode(encoding)) == original
 
 
+def test_a_word_typed_by_hand_is_folded_as_mail_is():
+    typed = saved({"words": {"Ｐanne ": 3, "E\u0301TÉ": 1.5}})
+    assert Filter.from_file(typed) == Filter.from_file(saved())
+
+
+def test_a_name_may_hold_a_joined_emoji():
+    assert Filter.from_file(saved(name="👩\u200d💻")).name == "👩\u200d💻"
+
+
 @pytest.mark.parametrize(
     ("data", "cause"),
     [
@@ -46,12 +56,11 @@ def test_a_file_reads_the_same_however_an_editor_saved_it(encoding):
         (b"[]", "not a filter file"),
         (b" " * (MAX_FILE_BYTES + 1), "at most 1 MB"),
         (saved(version=2), "upgrade"),
-        (saved(name="\x1b[2J"), "name"),
+        (saved(name="\x1b[2J"), "name.*control character"),
         (saved(**{"run\n\x1b": "code"}), "not permitted"),
         (saved({"kind": "python"}), "kind"),
         (saved({"threshold": float("nan")}), "threshold"),
-        (saved({"words": {"ana@example.org": 1}}), "lower-case letters"),
-        (saved({"words": {"Panne": 1}}), "lower-case letters"),
+        (saved({"words": {"ana@example.org": 1}}), "1 to 30 letters"),
         (saved({"words": {chr(0x4E00 + n): 1 for n in range(MAX_WORDS + 1)}}), "at most 2000"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -62,9 +71,15 @@ def test_a_bad_file_gets_one_printable_line_with_the_cause(data, cause):
     assert str(refusal.value).isprintable()
 
 
+@example("words", {})
+@example("words", {"panne": -1e30})
+@example("threshold", -1e30)
 @given(st.sampled_from([*FILE, *MODEL]), any_json)
 def test_an_altered_file_is_refused_or_works(key, value):
     with suppress(Failure):
         read = Filter.from_file(saved({key: value}) if key in MODEL else saved(**{key: value}))
-        assert Matcher([read]).matches(Bag.of({"panne": 1})) in ([True], [False])
+        mail = Example(frozenset(), frozenset(["panne"]))
+        (verdict,) = Matcher([read]).matches(mail.bag)
+        corrected = adapt(read, [(mail, not verdict)])
+        assert Matcher([corrected]).matches(mail.bag) == [not verdict]
         assert all(line.isprintable() for line in describe(read))

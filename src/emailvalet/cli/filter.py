@@ -30,7 +30,7 @@ def train(
     learner: Annotated[str, typer.Option(metavar="L", help=", ".join(LEARNERS))] = "valet",
     name: Annotated[str | None, typer.Option(help="[default: the name of FILE]")] = None,
     tree_words: Annotated[
-        int, typer.Option(min=1, max=500, metavar="K", help="How many words C4.5 may use.")
+        int, typer.Option(min=1, max=200, metavar="K", help="How many words C4.5 may use.")
     ] = 100,
 ) -> None:
     """Learn a filter from two mailboxes."""

@@ -19,7 +19,7 @@ def _weights(model: WordWeights) -> list[str]:
         f"It matches when the points of the words pass {bar}.",
         f"A word scores once in the body, and {model.subject_factor:g} times in the subject.",
     ]
-    ranked = sorted(model.words.items(), key=lambda pair: -abs(pair[1]))
+    ranked = sorted(model.words.items(), key=lambda pair: (-abs(pair[1]), pair[0]))
     for side, is_for in (("For", True), ("Against", False)):
         words = [f"{word} {weight:.3g}" for word, weight in ranked if (weight > 0) == is_for]
         lines.append(f"{side} a match: {', '.join(words) or 'no word'}.")
@@ -39,11 +39,13 @@ def _rules(model: WordRules) -> list[str]:
 
 def _condition(rule: WordRule) -> str:
     parts = []
-    for verb, terms in (("has", rule.has), ("lacks", rule.lacks)):
+    sides = ((rule.has, "has", "has all of"), (rule.lacks, "lacks", "has none of"))
+    for terms, one, several in sides:
         subject = [term.removeprefix(SUBJECT) for term in terms if term.startswith(SUBJECT)]
         body = [term for term in terms if not term.startswith(SUBJECT)]
         for place, words in (("subject", subject), ("body", body)):
             if words:
+                verb = several if len(words) > 1 else one
                 parts.append(f"the {place} {verb} " + ", ".join(f'"{word}"' for word in words))
     return f"if {' and '.join(parts)}" if parts else "always"
 
