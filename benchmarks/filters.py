@@ -6,11 +6,9 @@ EMAILVALET_CORPUS=DIR python -m benchmarks.filters
 import subprocess
 import sys
 import time
-from datetime import UTC, datetime
 from statistics import mean
 
 from emailvalet.cli.filter import read_labelled
-from emailvalet.learning.encoding import encode
 from emailvalet.learning.filters.examples import Example
 from emailvalet.learning.filters.matching import Matcher
 from emailvalet.learning.filters.training import train
@@ -61,15 +59,14 @@ def cpu_each(work, items):
     return (time.process_time() - start) / len(items) * 1e6
 
 
-def matching_cost(filters):
-    folder, profile = corpus() / "man-a", Profile(addresses=owner("man-a"))
+def matching_cost(filters, name):
+    folder, profile = corpus() / name, Profile(addresses=owner(name))
     with History(folder / "inbox.mbox", folder / "sent.mbox", profile.addresses) as history:
         received = [mail for mail in history if mail.folder == "inbox"]
     valet, matcher = Valet(), Matcher(filters)
     scoring = cpu_each(lambda mail: valet.decide(mail, profile), received)
-    bags = [encode(mail.message, datetime.fromtimestamp(mail.at, UTC)) for mail in received]
-    matching = cpu_each(matcher.matches, bags)
-    print(f"Scoring takes {scoring:.0f} µs a message, and {len(filters)} filters", end=" ")
+    matching = cpu_each(lambda mail: matcher.judge(mail.message), received)
+    print(f"{name}: scoring takes {scoring:.0f} µs a message, and {len(filters)} filters", end=" ")
     print(f"{matching:.0f} µs more: {matching / scoring:.0%}.")
 
 
@@ -82,7 +79,8 @@ def main():
     command = [sys.executable, "-c", FIRST_TRAINING, corpus() / "news" / "U1"]
     seconds = subprocess.check_output(command, text=True).strip()
     print(f"\nReading U1's mail and training on it takes {seconds} s beyond imports.")
-    matching_cost((filters[0] * 2)[:10])
+    for name in ("enron-a", "man-a", "usrp-a"):
+        matching_cost((filters[0] * 2)[:10], name)
 
 
 if __name__ == "__main__":

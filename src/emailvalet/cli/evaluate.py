@@ -1,7 +1,6 @@
 """`emailvalet evaluate`: the first paper's experiment on anyone's mailbox."""
 
 import json
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,6 +8,7 @@ import typer
 
 from emailvalet.cli.options import Json, show_all
 from emailvalet.cli.progress import progress
+from emailvalet.cli.replay import warn_of
 from emailvalet.failure import Failure
 from emailvalet.learning import INCREMENTAL
 
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from emailvalet.learning.evaluation import Result, Split
     from emailvalet.schemas.events import MailArrived
     from emailvalet.schemas.profile import Profile
+    from emailvalet.services.classifier.valet import Valet
 
 PAPER = (*INCREMENTAL, "ripper")
 LEARNERS = (*PAPER, "valet")
@@ -45,6 +46,7 @@ def evaluate(
     from emailvalet.learning import evaluation
     from emailvalet.mail.mailbox import History
     from emailvalet.schemas.profile import Profile
+    from emailvalet.services.classifier.valet import Valet
 
     chosen = list(dict.fromkeys(learner or LEARNERS))
     if unknown := [name for name in chosen if name not in LEARNERS]:
@@ -54,10 +56,9 @@ def evaluate(
         report.mkdir(parents=True, exist_ok=True)  # a bad path should fail before the work
     with History(inbox, sent, profile.addresses) as history:
         split = evaluation.prepare(progress(history, "Reading"), profile.timezone)
-        if bad := history.bad:
-            print(f"{len(bad):,} unreadable messages left out: {bad[0].cause}", file=sys.stderr)
+        warn_of(history.bad)
         results = {
-            name: judge_valet(history, profile, split)
+            name: judge_valet(Valet(), history, profile, split)
             if name == "valet"
             else evaluation.run(name, split)
             for name in progress(chosen, "Learning")
@@ -86,20 +87,14 @@ def _ablate(split: "Split", results: dict[str, "Result"]) -> dict[str, dict[str,
     return found
 
 
-def judge_valet(history: "Iterable[MailArrived]", profile: "Profile", split: "Split") -> "Result":
+def judge_valet(
+    valet: "Valet", history: "Iterable[MailArrived]", profile: "Profile", split: "Split"
+) -> "Result":
     """The live classifier, which gets no label after the freeze but still follows the threads."""
+    from emailvalet.cli.rehearsal import rehearse
     from emailvalet.learning.evaluation import judge
-    from emailvalet.services.classifier.valet import Valet
     from emailvalet.services.feedback.ledger import Ledger
 
-    valet, ledger, scores, examples = Valet(), Ledger(), {}, {}
-    for mail in history:
-        if mail.folder == "sent":
-            labels = ledger.handle(valet.note_sent(mail, profile), profile)
-        else:
-            scored, examples[mail.id] = valet.decide(mail, profile)
-            scores[mail.id] = scored.score
-            labels = ledger.handle(scored, profile)
-        for label in labels if mail.at < split.frozen_at else ():
-            valet.learn(label, examples[label.message])
+    events = rehearse(history, valet, Ledger(), profile, split.frozen_at)
+    scores = {event.id: event.score for event in events if event.type == "message-scored"}
     return judge([scores[mail.id] for mail in split.judged], split.wanted)

@@ -1,6 +1,5 @@
 """`emailvalet filter`: learn, judge and read filter files, with no server."""
 
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,6 +7,7 @@ import typer
 
 from emailvalet.cli.options import Json, group, show
 from emailvalet.cli.progress import progress
+from emailvalet.cli.replay import warn_of
 from emailvalet.failure import Failure
 from emailvalet.learning.filters import LEARNERS
 
@@ -122,6 +122,5 @@ def read_labelled(match: Path, other: Path) -> "Labelled":
     for path, is_match in ((match, True), (other, False)):
         with Mailbox(path) as box:
             labelled += [(Example.of(mail), is_match) for _, _, mail in progress(box, "Reading")]
-            if box.bad:
-                print(f"{len(box.bad):,} unreadable in {path}: {box.bad[0].cause}", file=sys.stderr)
+            warn_of(box.bad)
     return labelled

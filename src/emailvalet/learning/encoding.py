@@ -115,16 +115,14 @@ Features = Bag | Mapping[str, float]
 
 def encode(message: Message, when: datetime, recency: Recency = NEVER) -> Bag:
     """`when` is the arrival, on the user's own clock."""
-    return Bag._count(
-        b"".join(
-            [
-                *map(_BODY_IDS.__getitem__, chunks(body_of(message))),
-                *map(_SUBJECT_IDS.__getitem__, chunks(subject_of(message))),
-                *[_address_ids(field, a.name, a.address) for field, a in addresses_of(message)],
-                *[_bin_ids(field, place) for field, place in _places(message, when, recency)],
-            ]
-        )
-    )
+    ids = [_text_ids(subject_of(message), body_of(message))]
+    ids += [_address_ids(field, a.name, a.address) for field, a in addresses_of(message)]
+    ids += [_bin_ids(field, place) for field, place in _places(message, when, recency)]
+    return Bag._count(b"".join(ids))
+
+
+def encode_text(subject: str, body: str) -> Bag:
+    return Bag._count(_text_ids(subject, body))
 
 
 def tokens(message: Message, when: datetime, recency: Recency = NEVER) -> Counter[str]:
@@ -154,8 +152,8 @@ def attributes(message: Message, when: datetime) -> dict[str, tuple[str, ...] | 
     }
 
 
-def body_of(message: Message) -> str:
-    return f"{message.text[:MAX_BODY]}\n{message.quoted[:MAX_BODY]}"[:MAX_BODY]
+def body_of(message: Message, length: int = MAX_BODY) -> str:
+    return f"{message.text[:length]}\n{message.quoted[:length]}"[:length]
 
 
 def subject_of(message: Message) -> str:
@@ -222,6 +220,11 @@ def _packed_token(token: str) -> bytes:
     if colon and prefix in _PREFIXES:
         return _pack(_PREFIXES[prefix], [value])
     return _pack(Field.BODY, [str(token)])
+
+
+def _text_ids(subject: str, body: str) -> bytes:
+    in_subject = b"".join(map(_SUBJECT_IDS.__getitem__, chunks(subject)))
+    return in_subject + b"".join(map(_BODY_IDS.__getitem__, chunks(body)))
 
 
 @cache

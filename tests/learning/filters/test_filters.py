@@ -6,7 +6,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from emailvalet.failure import Failure
-from emailvalet.learning.encoding import encode
 from emailvalet.learning.filters import LEARNERS
 from emailvalet.learning.filters.adapting import adapt
 from emailvalet.learning.filters.describing import describe
@@ -15,7 +14,7 @@ from emailvalet.learning.filters.matching import Adapted, Matcher
 from emailvalet.learning.filters.training import best_terms, train
 from emailvalet.learning.filters.transfer import mistakes
 from emailvalet.schemas.filter import Filter
-from tests.learning.invented import START, TOPICS, about, labelled, message
+from tests.learning.invented import TOPICS, about, labelled, message
 
 every_learner = pytest.mark.parametrize("learner", LEARNERS)
 TAUGHT = labelled(about("outage", 80), about("garden", 80))
@@ -26,7 +25,7 @@ any_mail = st.builds(message, phrases, phrases)
 
 
 def fires(each, mail):
-    (verdict,) = Matcher([each]).matches(encode(mail, START))
+    (verdict,) = Matcher([each]).judge(mail)
     return verdict
 
 
@@ -99,13 +98,13 @@ def by_the_file(model, example):
 
 
 @given(any_mail)
-def test_one_matcher_on_the_live_encoding_does_what_each_file_says(mail):
+def test_one_matcher_does_what_each_file_says(mail):
     expected = [by_the_file(each.model, Example.of(mail)) for each in FILTERS.values()]
-    assert Matcher(list(FILTERS.values())).matches(encode(mail, START)) == expected
+    assert Matcher(list(FILTERS.values())).judge(mail) == expected
 
 
 def test_no_filters_give_no_verdicts():
-    assert Matcher([]).matches(encode(message("disk"), START)) == []
+    assert Matcher([]).judge(message("disk")) == []
 
 
 @given(st.text(), st.text())

@@ -3,7 +3,7 @@
 - `examples.Example.of(message)` is what is kept of a message.
 - `training.train(labelled, name, learner)` gives a `Filter`, which is safe to share.
 - `adapting.adapt(filter, corrections)` gives an `Adapted`, which is one user's own.
-- `matching.Matcher(filters).matches(bag)` tries them all on one encoded message.
+- `matching.Matcher(filters).judge(message)` tries them all at once.
 - `describing.describe(filter)` gives lines for a person.
 """
 

@@ -13,9 +13,14 @@ from emailvalet.learning.words import words
 from emailvalet.schemas.filter import SUBJECT
 from emailvalet.schemas.message import Message
 
+OPENING = 4000  # characters of the body: reading further costs time and hardly helps
 MIN_MESSAGES = 4  # a word in fewer could give one of them away
 
 _ADDRESS = re.compile(r"(?<!\S)[^\s@]*+@\S*+")
+
+
+def text_of(message: Message) -> tuple[str, str]:
+    return subject_of(message), body_of(message, OPENING)
 
 
 @dataclass(frozen=True)
@@ -28,7 +33,7 @@ class Example:
 
     @classmethod
     def of(cls, message: Message) -> Self:
-        subject, body = subject_of(message), body_of(message)
+        subject, body = text_of(message)
         in_subject, in_body = frozenset(words(subject)), frozenset(words(body))
         plain = words(_ADDRESS.sub(" ", f"{subject}\n{body}"))
         return cls(in_subject, in_body, (in_subject | in_body).difference(plain))
@@ -47,7 +52,6 @@ class Example:
 
     @cached_property
     def bag(self) -> Bag:
-        """The same words as in the classifier's `encode(message, ...)`."""
         return Bag.of(dict.fromkeys(self.terms, 1))
 
 

@@ -7,8 +7,10 @@ import numpy as np
 from pydantic import BaseModel
 from scipy import sparse
 
-from emailvalet.learning.encoding import HASH_BITS, Bag, Field, token_id
+from emailvalet.learning.encoding import HASH_BITS, Bag, Field, encode_text, token_id
+from emailvalet.learning.filters.examples import text_of
 from emailvalet.schemas.filter import SUBJECT, Filter, WordRules, WordWeights
+from emailvalet.schemas.message import Message
 
 LENGTH_OFFSET = 10  # so that one word in a message of three is not overwhelming
 _TEXT_BOUNDS = np.array(
@@ -66,8 +68,12 @@ class Matcher:
         shape = (len(tests), len(self._ids))
         self._weights = sparse.csr_array((weights, self._ids.searchsorted(ids), ends), shape=shape)
 
+    def judge(self, message: Message) -> list[bool]:
+        """Whether each filter matches, in the order given."""
+        return self.matches(encode_text(*text_of(message)))
+
     def matches(self, bag: Bag) -> list[bool]:
-        """For each filter, in the order given."""
+        """The same for an `Example.bag`."""
         places = self._ids.searchsorted(bag.ids)
         present = np.zeros(len(self._ids))
         present[places[self._ids.take(places) == bag.ids]] = 1
