@@ -115,9 +115,9 @@ class MessageLabelled(Event):
 class FilterCorrected(Event):
     topic = "labels"
     type: Literal["filter-corrected"] = "filter-corrected"
-    message: str
+    message: Message
     filter: str | None = Field(description="The filter that the message belongs to, or none.")
-    device: str | None = Field(None, description="Where to confirm it.")
+    device: str = Field(description="Where to confirm it.")
 
 
 class EventFailed(Event):

@@ -2,10 +2,12 @@
 
 import time
 from collections.abc import Sequence
+from typing import get_args
 
 import sqlalchemy as sql
 from prometheus_client import Counter, Histogram
 
+from emailvalet.learning.filters.examples import Example
 from emailvalet.runtime import ids
 from emailvalet.runtime.accounts import Account
 from emailvalet.runtime.memory import Memory
@@ -14,7 +16,20 @@ from emailvalet.runtime.service import Runtime, Service
 from emailvalet.runtime.store import Transaction
 from emailvalet.runtime.web import Problem, User
 from emailvalet.schemas.api import Decision
-from emailvalet.schemas.events import Action, AnyEvent, MailArrived, MessageLabelled, MessageScored
+from emailvalet.schemas.events import (
+    Action,
+    AnyEvent,
+    FilterCorrected,
+    MailArrived,
+    MessageLabelled,
+    MessageScored,
+    NoticeRaised,
+    Sign,
+    derive_id,
+)
+from emailvalet.services.classifier import filter_routes
+from emailvalet.services.classifier.filter_cache import FilterCache
+from emailvalet.services.classifier.filter_list import FilterList, NoSuchFilter
 from emailvalet.services.classifier.tables import decisions
 from emailvalet.services.classifier.valet import Valet
 
@@ -25,6 +40,15 @@ LABELS = Counter(
     "Labels learned, by whether the mail was wanted and whether the model had forwarded it",
     ["sign", "wanted", "forwarded"],
 )
+
+# A series that starts at its first event hides that event from Prometheus's `increase`.
+for _action in get_args(Action):
+    DECISIONS.labels(_action)
+_LABELS = {
+    (sign, is_forwarded): LABELS.labels(sign, str(sign.wanted).lower(), str(is_forwarded).lower())
+    for sign in Sign
+    for is_forwarded in (False, True)
+}
 
 _MINE = (decisions.c.id == sql.bindparam("message")) & (decisions.c.user == sql.bindparam("owner"))
 _DECISION = sql.select(*(decisions.c[name] for name in Decision.model_fields)).where(_MINE)
@@ -43,21 +67,28 @@ class Classifier(Service):
     def __init__(self, runtime: Runtime) -> None:
         super().__init__(runtime)
         self._valets = Memory(self.name, Valet)
+        self._filters = FilterCache()
+        filter_routes.add(self.routes, runtime.store)
         self.routes.get("/v1/decisions/{id}")(self.show_decision)
 
     def handle(self, tx: Transaction, account: Account, events: Sequence[AnyEvent]) -> None:
+        sieve = self._filters.sieve(tx, account.id)
         with self._valets.open(tx, account.id) as valet:
             for event in events:
                 match event:
                     case MailArrived(folder="inbox"):
                         scored, example = valet.decide(event, account.profile)
-                        scored.seen = event.seen
+                        if sieve:
+                            sieve.apply(scored)
                         _announce(tx, scored, example)
                     case MailArrived():
                         tx.publish(valet.note_sent(event, account.profile))
                         _store(tx, event, 0.0, "hold", ["you sent it"], None)
                     case MessageLabelled():
                         _learn(tx, valet, event)
+                    case FilterCorrected():
+                        _correct(tx, event)
+                        sieve = self._filters.sieve(tx, account.id)
 
     def salvage(self, tx: Transaction, event: AnyEvent) -> bool:
         """Silence must mean that nothing important came, so page what could not be scored."""
@@ -119,5 +150,14 @@ def _learn(tx: Transaction, valet: Valet, label: MessageLabelled) -> None:
     change = {"message": label.message, "owner": label.user, "label": label.sign.value}
     if (row := tx.execute(_RELABEL, change).first()) and row.example:
         valet.learn(label, row.example)
-        facts = (label.sign.value, label.sign.wanted, row.action == "forward")
-        tx.after_commit.append(LABELS.labels(*(str(fact).lower() for fact in facts)).inc)
+        tx.after_commit.append(_LABELS[label.sign, row.action == "forward"].inc)
+
+
+def _correct(tx: Transaction, event: FilterCorrected) -> None:
+    try:
+        FilterList(tx, event.user).file_under(event.filter, Example.of(event.message))
+        text = f"Mail like that now matches {event.filter or 'no filter'}."
+    except NoSuchFilter as error:
+        text = f"Not corrected: {error}."
+    cause = derive_id("corrected", event.id)
+    tx.publish(NoticeRaised(id=cause, user=event.user, at=event.at, text=text, device=event.device))

@@ -4,6 +4,8 @@ import asyncio
 import hmac
 import re
 import time
+from itertools import product
+from typing import get_args
 
 from prometheus_client import Counter
 
@@ -20,6 +22,8 @@ BURST_SECONDS = 2.0
 MAX_DELAY_SECONDS = 2.0
 
 ACCEPTED = Counter("emailvalet_messages_accepted", "Messages put on the log", ["route", "folder"])
+for _route, _folder in product(("rest", "smtp", "imap"), get_args(Folder)):
+    ACCEPTED.labels(_route, _folder)
 
 _REPLY_ADDRESS = re.compile(re.escape(devices.REPLY_TAG) + r"([0-9a-f]{12})[0-9a-f]+@")
 

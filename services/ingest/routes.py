@@ -2,14 +2,14 @@
 
 import asyncio
 import time
-from email.utils import format_datetime
 from functools import partial
 from typing import Annotated
 
 import sqlalchemy as sql
 from fastapi import APIRouter, Depends, Request, Response
 
-from emailvalet.mail.parse import MAX_BYTES, Unreadable, assemble
+from emailvalet.mail.parse import MAX_BYTES, Unreadable
+from emailvalet.mail.submitted import as_message
 from emailvalet.runtime import ids
 from emailvalet.runtime.log import Allowance
 from emailvalet.runtime.service import Runtime
@@ -26,7 +26,6 @@ from emailvalet.services.ingest.intake import Intake, TooFast
 from emailvalet.services.ingest.tables import requests
 
 MAX_UPLOADING_BYTES = 4 * MAX_BYTES
-MAX_JSON_COMMAS = 1_000_000
 BATCH_STEP = 50
 
 
@@ -71,7 +70,7 @@ def add(routes: APIRouter, runtime: Runtime, intake: Intake) -> None:
                 if isinstance(new, RawMessage):
                     raw, message = new.raw, await mail.read(new.raw)
                 else:
-                    raw, message = new.model_dump_json().encode(), _from_json(new)
+                    raw, message = new.model_dump_json().encode(), as_message(new)
             except Unreadable as error:
                 return Refused(error=str(error))
             return Accepted(id=await intake.accept("rest", user, folder, message, raw))
@@ -79,7 +78,7 @@ def add(routes: APIRouter, runtime: Runtime, intake: Intake) -> None:
         results: list[Accepted | Refused] = []
         with uploads.share() as take:
             body = await read_body(request, MAX_BYTES, take)
-            batch = parse_json(NewMessages, _within_reason(body)).messages
+            batch = parse_json(NewMessages, body).messages
             for start in range(0, len(batch), BATCH_STEP):  # so other users get turns in between
                 step = batch[start : start + BATCH_STEP]
                 await pace(user, len(step))
@@ -110,32 +109,11 @@ async def _read(content_type: str, body: bytes) -> Message:
     if content_type.lower().startswith("multipart/form-data"):
         raise Problem(415, "unsupported-media-type", "send message/rfc822 or application/json")
     if "json" in content_type.lower() or body[:100].lstrip(b"\xef\xbb\xbf \t\r\n")[:1] == b"{":
-        return _from_json(parse_json(NewMessage, _within_reason(body)))
+        return as_message(parse_json(NewMessage, body))
     try:
         return await mail.read(body)
     except Unreadable as error:
         raise Problem(422, "unreadable-message", str(error)) from None
-
-
-def _within_reason(body: bytes) -> bytes:
-    """A parsed JSON value takes some 50 times the memory of its shortest text."""
-    if body.count(b",") > MAX_JSON_COMMAS:
-        raise Problem(413, "too-large", f"the JSON holds more than {MAX_JSON_COMMAS:,} commas")
-    return body
-
-
-def _from_json(new: NewMessage) -> Message:
-    fields = {
-        "from": new.sender,
-        "to": ",".join(new.to),
-        "cc": ",".join(new.cc),
-        "subject": new.subject,
-        "message-id": new.message_id,
-        "in-reply-to": new.in_reply_to,
-        "date": new.date and format_datetime(new.date),
-    }
-    headers = {name: value.encode().decode("latin-1") for name, value in fields.items() if value}
-    return assemble(headers, new.text or "", [])
 
 
 def _claim(user: str, id: str, content_hash: str, tx: Transaction) -> None:

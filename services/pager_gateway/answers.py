@@ -28,6 +28,8 @@ from emailvalet.services.pager_gateway.tables import answers
 # The user is waiting to hear, so a relay gets seconds rather than hours.
 ATTEMPTS = 3
 ANSWERS = Counter("emailvalet_answers", "Answers from devices, by how they ended", ["outcome"])
+for _outcome in ("sent", "failed", "unknown"):
+    ANSWERS.labels(_outcome)
 
 
 def write_answer(profile: Profile, original: Message, text: str, cause: str, at: float) -> bytes:

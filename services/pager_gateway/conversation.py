@@ -170,7 +170,7 @@ class Conversation:
                 id=derive_id("filter", reply.id),
                 user=reply.user,
                 at=reply.at,
-                message=mail.id,
+                message=self._text(mail),
                 filter=None if name.lower() in ("no", "none") else name,
                 device=reply.device,
             )

@@ -4,6 +4,7 @@ import logging
 import time
 from collections.abc import Awaitable, Callable
 from functools import partial
+from itertools import product
 
 import aiohttp
 import sqlalchemy as sql
@@ -43,6 +44,9 @@ LATENCY = Histogram(
     "From a message's arrival, or a device's reply, to its page being delivered",
     buckets=(0.005, 0.01, 0.02, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 15, 60, 300, 3600),
 )
+
+for _kind, _outcome in product(CHANNELS, ("delivered", "failed")):
+    DELIVERIES.labels(_kind, _outcome)
 
 _OF_DEVICE = pages.c.device == sql.bindparam("line")
 _NEXT = (

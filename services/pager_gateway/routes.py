@@ -5,9 +5,10 @@ import time
 from typing import Annotated
 from urllib.parse import parse_qsl
 
+import sqlalchemy as sql
 from fastapi import APIRouter, Depends, Query, Request, Response
 
-from emailvalet.runtime import accounts, devices
+from emailvalet.runtime import accounts, devices, ids
 from emailvalet.runtime.devices import Device
 from emailvalet.runtime.service import Runtime
 from emailvalet.runtime.web import Problem, User, json_body, parse_json, read_body, takes
@@ -20,10 +21,12 @@ from emailvalet.schemas.api import (
     Progress,
     Reply,
 )
-from emailvalet.schemas.events import DeviceReplied, derive_id
+from emailvalet.schemas.events import DeviceReplied, FilterCorrected, derive_id
+from emailvalet.schemas.message import Message
+from emailvalet.schemas.user_filters import Correction
 from emailvalet.services.pager_gateway import progress, rules
 from emailvalet.services.pager_gateway.channels import sms, webhook
-from emailvalet.services.pager_gateway.tables import messages, pages
+from emailvalet.services.pager_gateway.tables import messages, pages, texts
 
 Limit = Annotated[int, Query(ge=1, le=1000)]
 LAST_CODE = 2**31 - 1
@@ -99,6 +102,29 @@ def add(routes: APIRouter, runtime: Runtime) -> None:
             mail=[ListedMail(**row, verdict=rules.VERDICTS[row["rule"]]) for row in rows[:limit]],
             next=rows[limit - 1]["code"] if len(rows) > limit else None,
         )
+
+    @routes.post("/v1/mail/{id}/filter", status_code=202, openapi_extra=takes(Correction))
+    async def correct_filters(
+        user: User, id: str, correction: Annotated[Correction, Depends(json_body(Correction))]
+    ) -> Accepted:
+        """Say which filter a recent message belongs to. The outcome is listed at /v1/pages."""
+        same = (texts.c.user == user) & (texts.c.code == messages.c.code)
+        text = sql.select(texts.c.message).where(same, messages.c.id == id, messages.c.user == user)
+        stored = None
+        if ids.belongs_to(user, id):
+            stored = await store.read(lambda tx: tx.execute(text).scalar())
+        if not stored:
+            raise Problem(404, "not-found", "you have no recent message with that id")
+        corrected = FilterCorrected(
+            id=secrets.token_hex(12),
+            user=user,
+            at=time.time(),
+            message=Message.model_validate_json(stored),
+            filter=correction.filter,
+            device=(await store.write(lambda tx: devices.console(tx, user))).id,
+        )
+        await runtime.log.publish(corrected)
+        return Accepted(id=id)
 
     @routes.get("/v1/progress")
     async def show_progress(user: User, days: Annotated[int, Query(ge=1, le=90)] = 14) -> Progress:

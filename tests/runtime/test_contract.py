@@ -164,8 +164,9 @@ def test_an_outage_is_waited_out_and_never_a_dead_letter(settings, store, user):
 
 
 def test_a_run_of_dead_letters_stops_the_service(settings, store, user):
-    with pytest.raises(Failure, match="dead letters in a row"):
-        run(settings, user, [f"poison {number}" for number in range(30)])
+    for _ in ("first start", "restart"):
+        with pytest.raises(Failure, match="dead letters in a row"):
+            run(settings, user, [f"poison {number}" for number in range(50)])
     assert len(rows(store, dead_letters)) == consumer.MAX_DEAD_IN_A_ROW
 
 

@@ -12,12 +12,13 @@ from emailvalet.cli import (
     demo,
     device,
     evaluate,
-    filter,
+    history,
     operations,
     replay,
     serve,
     submit,
     user,
+    user_filters,
 )
 from emailvalet.failure import Failure, explain
 
@@ -32,6 +33,7 @@ app.command()(demo.demo)
 app.command()(serve.serve)
 app.command()(submit.submit)
 app.command()(replay.replay)
+app.command("import")(history.import_history)
 app.command()(evaluate.evaluate)
 app.command()(operations.backup)
 app.command()(operations.restore)
@@ -39,7 +41,7 @@ app.command()(operations.rewind)
 app.add_typer(user.commands, name="user")
 app.add_typer(device.commands, name="device")
 app.add_typer(account.commands, name="account")
-app.add_typer(filter.commands, name="filter")
+app.add_typer(user_filters.commands, name="filter")
 app.add_typer(operations.dead_letters, name="dead-letters")
 user.commands.command("export")(operations.export_user)
 user.commands.command("import")(operations.import_user)

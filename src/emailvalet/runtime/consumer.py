@@ -45,7 +45,12 @@ class Consumer:
     def __init__(self, service: Service) -> None:
         self._service = service
         self._subscription = service.subscription
-        self._dead_in_a_row = 0
+        # A restart is no reason to bury another run of them.
+        recent = sql.select(sql.func.count()).where(
+            dead_letters.c.service == service.name, dead_letters.c.stored > time.time() - 3600
+        )
+        with service.runtime.store.transaction(writes=False) as tx:
+            self._dead_in_a_row: int = tx.execute(recent).scalar_one()
         self._handled = HANDLED.labels(service.name)
         self._dead = DEAD.labels(service.name)
         LAG.labels(service.name).set_function(service.subscription.lag)

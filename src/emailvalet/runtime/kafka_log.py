@@ -62,8 +62,12 @@ class KafkaLog(Log):
         self._unrelayed: set[str] = set()
         self._outbox_grew = asyncio.Event()
         store.on_publish = self._announce
-        with _as_outage():
+        try:
             self.admin = KafkaAdminClient(**self.client, request_timeout_ms=5000)
+        except KafkaError:  # it reports a refused login as a timeout too
+            hint = "" if settings.kafka_security == "PLAINTEXT" else ", or refused the TLS or login"
+            raise Outage(f"Kafka is unavailable at {settings.kafka}{hint}") from None
+        with _as_outage():
             self.partitions = self._create_topics(settings)
             self._producer = KafkaProducer(
                 **self.client,

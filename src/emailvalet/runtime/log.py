@@ -11,7 +11,7 @@ import sqlalchemy as sql
 from prometheus_client import Gauge
 
 from emailvalet.runtime.store import Outage, Store, Transaction
-from emailvalet.runtime.tables import offsets, outbox
+from emailvalet.runtime.tables import dead_letters, offsets, outbox
 from emailvalet.runtime.telemetry import note, surviving_outages
 from emailvalet.schemas.events import EVENTS, AnyEvent, Topic
 
@@ -19,7 +19,12 @@ BATCH = 100
 MAX_PENDING_BYTES = 64 * 1024 * 1024
 
 OUTBOX = Gauge("emailvalet_outbox_rows", "Events in the outbox, in the whole installation")
-_ROWS = sql.select(sql.func.count()).select_from(outbox)
+DEAD = Gauge(
+    "emailvalet_dead_letters_kept", "Dead letters not yet retried, in the whole installation"
+)
+_COUNTS = sql.select(
+    *(sql.select(sql.func.count()).select_from(t).scalar_subquery() for t in (outbox, dead_letters))
+)
 
 
 class Outgoing(NamedTuple):
@@ -120,7 +125,9 @@ class Log(ABC):
             tasks.create_task(self._empty_outbox())
             while True:
                 async with surviving_outages():
-                    OUTBOX.set(await self.store.read(lambda tx: tx.execute(_ROWS).scalar_one()))
+                    waiting, dead = await self.store.read(lambda tx: tx.execute(_COUNTS).one())
+                    OUTBOX.set(waiting)
+                    DEAD.set(dead)
                 await asyncio.sleep(5)
 
     async def _append_pending(self) -> None:

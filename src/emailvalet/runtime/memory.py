@@ -95,7 +95,7 @@ class Memory(Generic[S]):
         version = rows[-1].version if rows else 0
         return Loaded(state, version, len(snapshot or b""), len(entries) + ROW_BYTES * len(rows))
 
-    def save(self, tx: Transaction, user: str, loaded: Loaded[S]) -> None:
+    def save(self, tx: Transaction, user: str, loaded: Loaded[S], whole: bool = False) -> None:
         """Raise `Conflict` if another process has saved this user's state since it was loaded."""
         key = {"owner": self._service, "name": user}
         if not (
@@ -109,7 +109,7 @@ class Memory(Generic[S]):
         loaded.version += 1
         loaded.journal_bytes += len(entries) + ROW_BYTES
         snapshot = None
-        if loaded.journal_bytes > max(MIN_JOURNAL_BYTES, loaded.snapshot_bytes):
+        if whole or loaded.journal_bytes > max(MIN_JOURNAL_BYTES, loaded.snapshot_bytes):
             snapshot, entries = loaded.state.snapshot(), b""
             loaded.snapshot_bytes, loaded.journal_bytes = len(snapshot), 0
             tx.execute(_ERASE, key)

@@ -21,8 +21,11 @@ from emailvalet.schemas.api import ProblemDocument
 
 M = TypeVar("M", bound=BaseModel)
 MAX_JSON_BYTES = 64 * 1024
+MAX_JSON_COMMAS = 1_000_000
 
 PROBLEMS = Counter("emailvalet_problems", "Requests that were refused or failed", ["type"])
+for _kind in ("unavailable", "internal"):
+    PROBLEMS.labels(_kind)
 
 
 class Problem(Exception):
@@ -134,6 +137,8 @@ def _too_large(limit: int) -> Problem:
 
 
 def parse_json(model: type[M], body: bytes) -> M:
+    if body.count(b",") > MAX_JSON_COMMAS:  # a parsed value takes 50 times its shortest text
+        raise Problem(413, "too-large", f"the JSON holds more than {MAX_JSON_COMMAS:,} commas")
     return model.model_validate_json(body.removeprefix(b"\xef\xbb\xbf"))
 
 

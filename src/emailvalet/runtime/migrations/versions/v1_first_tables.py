@@ -102,6 +102,26 @@ def upgrade() -> None:
     op.create_index("ix_devices_address", "devices", ["address"])
     op.create_index("ix_devices_user", "devices", ["user"])
     op.create_table(
+        "filters",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("user", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("position", sa.Integer(), nullable=False),
+        sa.Column("action", sa.Text(), nullable=False),
+        sa.Column("origin", sa.Text(), nullable=False),
+        sa.Column("source", sa.Text(), nullable=True),
+        sa.Column("may_silence", sa.Boolean(), nullable=False),
+        sa.Column("published", sa.Boolean(), nullable=False),
+        sa.Column("pooled", sa.Boolean(), nullable=False),
+        sa.Column("revision", sa.Text(), nullable=False),
+        sa.Column("learned", sa.LargeBinary(), nullable=False),
+        sa.Column("adapted", sa.LargeBinary(), nullable=False),
+        sa.ForeignKeyConstraint(["user"], ["users.id"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index("ix_filters_name", "filters", ["name"])
+    op.create_index("ix_filters_user", "filters", ["user"])
+    op.create_table(
         "handled",
         sa.Column("service", sa.Text(), nullable=False),
         sa.Column("event", sa.Text(), nullable=False),
@@ -242,3 +262,17 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("user", "code"),
     )
     op.create_index("ix_texts_at", "texts", ["at"])
+    op.create_table(
+        "filter_examples",
+        sa.Column("seq", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("user", sa.Text(), nullable=False),
+        sa.Column("filter", sa.Text(), nullable=False),
+        sa.Column("is_match", sa.Boolean(), nullable=False),
+        sa.Column("is_correction", sa.Boolean(), nullable=False),
+        sa.Column("example", sa.LargeBinary(), nullable=False),
+        sa.ForeignKeyConstraint(["filter"], ["filters.id"], ondelete="CASCADE"),
+        sa.ForeignKeyConstraint(["user"], ["users.id"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("seq"),
+    )
+    op.create_index("ix_filter_examples_filter", "filter_examples", ["filter"])
+    op.create_index("ix_filter_examples_user", "filter_examples", ["user"])
