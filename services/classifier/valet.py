@@ -54,6 +54,7 @@ class _Labelled(Struct, array_like=True, tag="labelled"):
 
 class _Snapshot(Struct, array_like=True):
     version: int
+    labels: int
     model: model.Stored
     scores: list[tuple[float, float]]
     learners: dict[str, bytes]
@@ -74,6 +75,7 @@ class Valet:
     def __init__(self, prior: Prior | None = None) -> None:
         self.journal: list[bytes] = []
         self.budget = Budget()
+        self._labels = 0  # how many were learned, so that a repeat can be detected from outside
         self._model = model.Model(prior or shipped())
         self._learners: dict[str, Incremental] = {}
 
@@ -121,7 +123,9 @@ class Valet:
     def snapshot(self) -> bytes:
         learners = {name: learner.dump() for name, learner in sorted(self._learners.items())}
         scores = list(self.budget.recent)
-        return msgpack.encode(_Snapshot(VERSION, self._model.stored(), scores, learners))
+        return msgpack.encode(
+            _Snapshot(VERSION, self._labels, self._model.stored(), scores, learners)
+        )
 
     @classmethod
     def restore(cls, snapshot: bytes | None, journal: Iterable[bytes]) -> Self:
@@ -132,6 +136,7 @@ class Valet:
             stored = msgpack.decode(snapshot, type=_Snapshot)
             valet._model = model.Model(shipped(), stored.model)
             valet.budget = Budget(stored.scores)
+            valet._labels = stored.labels
             for name, state in stored.learners.items():
                 valet._learners[name] = learning.learner_class(name).load(state)
         for entry in journal:
@@ -154,6 +159,7 @@ class Valet:
             self._model.send(change.envelope, change.keys, change.name)
         else:
             example = change.example
+            self._labels += 1
             self._model.learn(example.own, change.sign, change.replaces)
             if example.learner:
                 self._learner(example.learner).learn(
