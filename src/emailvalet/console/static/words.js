@@ -1,0 +1,18 @@
+// Numbers and times, as people say them.
+
+export const percent = (share) => `${Math.round(share * 100)}%`;
+
+export const amount = (number) =>
+  number.toLocaleString("en", { maximumFractionDigits: number < 10 ? 1 : 0 });
+
+export const counted = (number, noun) => `${amount(number)} ${noun}${number === 1 ? "" : "s"}`;
+
+export const sum = (items, name) => items.reduce((total, item) => total + item[name], 0);
+
+export const dayName = (date) => date.toLocaleDateString([], { month: "short", day: "numeric" });
+
+export function when(seconds) {
+  const date = new Date(seconds * 1000);
+  const clock = date.toLocaleTimeString([], { timeStyle: "short" });
+  return date.toDateString() === new Date().toDateString() ? clock : `${dayName(date)}, ${clock}`;
+}
