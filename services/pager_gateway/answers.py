@@ -13,10 +13,9 @@ from emailvalet.failure import Failure
 from emailvalet.mail.compose import compose, deliverable
 from emailvalet.mail.parse import parse
 from emailvalet.runtime import accounts, devices, ids
-from emailvalet.runtime.lanes import Lanes
+from emailvalet.runtime.lanes import Lanes, record
 from emailvalet.runtime.service import Runtime
 from emailvalet.runtime.store import Row, Transaction
-from emailvalet.runtime.telemetry import surviving_outages
 from emailvalet.schemas.events import DeviceReplied, MailArrived, derive_id
 from emailvalet.schemas.message import Address, Message
 from emailvalet.schemas.profile import Profile
@@ -109,10 +108,8 @@ class Postman:
             await relay.send(self._relay, row.sender, row.recipients, row.content)
         except NotSent as error:
             failure = error
-        while True:  # only this process knows what happened, so it waits for the database
-            async with surviving_outages():
-                await self._store.write(partial(self._settle, row, failure))
-                return False
+        await record(self._store, partial(self._settle, row, failure))
+        return False
 
     def _claim(self, answer: str, tx: Transaction) -> Row | None:
         """Marked before it is sent: after a crash, better to say so than to send it twice."""

@@ -12,7 +12,7 @@ from prometheus_client import Counter, Gauge, Histogram
 
 from emailvalet.runtime import accounts, devices
 from emailvalet.runtime.devices import Device
-from emailvalet.runtime.lanes import Lanes
+from emailvalet.runtime.lanes import Lanes, record
 from emailvalet.runtime.settings import Settings
 from emailvalet.runtime.store import Row, Store, Transaction
 from emailvalet.runtime.telemetry import note
@@ -104,10 +104,10 @@ class Courier:
         except Undelivered as error:
             failure = error
         if done:
-            await self._store.write(lambda tx: tx.execute(_DELIVERED, {"done": done}))
+            await record(self._store, lambda tx: tx.execute(_DELIVERED, {"done": done}))
         if failure:
             note(logging.WARNING, "page not delivered", device=device, cause=str(failure))
-            await self._store.write(partial(self._put_off, queue[len(done)], failure))
+            await record(self._store, partial(self._put_off, queue[len(done)], failure))
         return not failure and (len(done) < len(queue) or len(queue) == ROUND)
 
     def _next_round(self, device_id: str, tx: Transaction) -> tuple[Line | None, list[Row]]:
