@@ -24,14 +24,15 @@ from emailvalet.services.feedback.ledger import Ledger
 from tests.support.corpus import corpus, owner
 
 REGULARS, CORRESPONDENTS = 8, 60  # for each mailbox
-TREES = 300
+TREES = 200
 SETTINGS = {
     "objective": "binary",
-    "learning_rate": 0.08,
+    "learning_rate": 0.1,
     "num_leaves": MAX_LEAVES,
     "min_data_in_leaf": 40,
-    "feature_fraction": 0.25,
+    "feature_fraction": 0.35,
     "extra_trees": True,
+    "monotone_constraints_method": "intermediate",
     "lambda_l2": 30,
     "max_bin": 31,
     "use_missing": False,
@@ -40,20 +41,8 @@ SETTINGS = {
     "num_threads": 1,
     "verbose": -1,
 }
-# Where the direction is plain, the trees may not go against it. That keeps reasons truthful, and
-# means that wanting a message can only raise the rates' vote for others like it.
-RISING = (
-    *("sender.", "company.", "kind.", "subject.", "words.", "time.hour", "usual.rate"),
-    *("address.to", "address.first", "address.share", "answer.to_me", "thread.rate"),
-    *("name.greeted", "name.early", "name.used", "question.marks", "question.at_end"),
-    *("question.asks", "question.please", "text.you", "contact.written", "contact.balance"),
-    *("contact.my_turn", "activity.hour", "activity.day", "activity.week", "usual.trend"),
-)
-FALLING = (
-    *("address.to_count", "address.count", "answer.quote_distance", "name.other_greeted"),
-    *("contact.written_age", "thread.my_age", "thread.subject_my_age", "activity.idle"),
-    *("bulk.", "text.thanks"),
-)
+# Wanting a message must never lower the score of others like it.
+RATES = ("sender.", "company.", "kind.", "subject.", "words.", "usual.rate", "usual.trend")
 
 
 class Lessons(NamedTuple):
@@ -65,6 +54,12 @@ class Lessons(NamedTuple):
     at: np.ndarray
     weight: float
 
+    def before(self, end):
+        size = np.searchsorted(self.at, end)
+        return self._replace(
+            features=self.features[:size], wanted=self.wanted[:size], at=self.at[:size]
+        )
+
 
 class Recorder:
     """Takes the prior's place, so that the features are exactly those of the product."""
@@ -75,7 +70,7 @@ class Recorder:
     def weigh(self, features):
         self.names = self.names or list(features)
         self.rows.append(np.array(list(features.values()), np.float32))
-        return 0.0, {}
+        return -10.0, {}
 
 
 def mailboxes():
@@ -169,9 +164,8 @@ def _sample(user):
 
 
 def _direction(name):
-    if name.endswith("_seen"):
-        return 0
-    return -1 if name.startswith(FALLING) else int(name.startswith(RISING))
+    is_rate = name.startswith(RATES) and not name.endswith("_seen")
+    return -1 if name.startswith("bulk.") else int(is_rate)
 
 
 def _tree(node):

@@ -1,6 +1,7 @@
 """`emailvalet replay`: what the valet would have paged, had it been there."""
 
 import csv
+import gc
 import json
 import math
 import sys
@@ -51,6 +52,7 @@ def replay(
     as_json: Json = False,
 ) -> None:
     """Run a mailbox through the live logic, and report what would have been paged."""
+    gc.set_threshold(100_000)  # imports and models make many objects, and hardly any cycles
     from emailvalet.mail.mailbox import History
     from emailvalet.schemas.profile import Profile
 

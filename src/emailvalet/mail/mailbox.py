@@ -1,6 +1,6 @@
 """Read mailboxes as people keep them, in the order in which the mail arrived.
 
-A first pass notes where each message lies and when it came, so that only one is held at a time.
+A first pass notes where each message lies and when it came, so that few are held at a time.
 """
 
 import gzip
@@ -74,14 +74,22 @@ class Mailbox:
     def __iter__(self) -> Iterator[tuple[float, bytes, Message]]:
         """Each message's arrival time, bytes and content. The unreadable ones go to `bad`."""
         self.bad = []
+        batch: list[tuple[float, bytes, Message]] = []
+        size = 0
         for entry in self._entries:
+            # Parsing a run of messages and then using them keeps each job in the CPU's caches.
+            if size > _BLOCK:
+                yield from batch
+                batch, size = [], 0
             try:
                 raw = entry.read(MAX_BYTES + 1)
                 message = parse(raw)
             except (Unreadable, OSError) as error:
                 self.bad.append(BadMessage(self.path, entry.number, str(error)))
             else:
-                yield entry.at, raw, message
+                batch.append((entry.at, raw, message))
+                size += len(raw)
+        yield from batch
 
 
 class History:

@@ -1,12 +1,13 @@
 """From a score to a choice, by about how many pages a day the user wants."""
 
+from array import array
 from bisect import bisect_left, bisect_right, insort
 from collections import deque
 from collections.abc import Iterable
 
 DAY = 86400.0
 WINDOW = 28 * DAY
-MAX_SCORES = 2000
+MAX_SCORES = 1000
 FLOOR = 0.02  # spare pages are no reason to forward what is clearly unwanted
 
 
@@ -15,7 +16,7 @@ class Budget:
 
     def __init__(self, recent: Iterable[tuple[float, float]] = ()) -> None:
         self.recent = deque(recent)  # times and scores
-        self._ranked = sorted(score for _, score in self.recent)
+        self._ranked = array("d", sorted(score for _, score in self.recent))
 
     def add(self, at: float, score: float) -> None:
         recent = self.recent

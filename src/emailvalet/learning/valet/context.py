@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection, Mapping
+from functools import lru_cache
 from hashlib import blake2b
 from typing import Protocol, Self, TypeVar
 
@@ -22,6 +23,7 @@ SPANS = (HOUR, DAY, WEEK, 30 * DAY)
 NEVER = -1e10
 
 
+@lru_cache(maxsize=4096)  # addresses and parents recur
 def key_of(text: str) -> int:
     """0 stands for none."""
     digest = blake2b(text.encode(errors="ignore"), digest_size=7).digest()

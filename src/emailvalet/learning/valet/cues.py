@@ -12,14 +12,15 @@ from emailvalet.schemas.message import Address, Message
 
 Features = dict[str, float]
 
-OPENING = 1200  # characters of new text. People decide by the start, and it bounds the work
+OPENING = 600  # characters of new text. People decide by the start, and it bounds the work
+QUOTE = 1000
 MAX_RECIPIENTS = 12
 
 _PREFIXES = re.compile(r"(?:\s*(?:(?:re|aw|sv|fwd?|wg|tr) ?:|\[[^\]]*\]))*\s*")
 _REPLY = re.compile(r"\b(?:re|aw|sv) ?:")
-_FORWARD = re.compile(r"\b(?:fwd?|wg|tr) ?:")
 _SERIES = re.compile(r"(\d{1,3})(?:/| of )(\d{1,3})[\])]")
 _GREETING = re.compile(r"\s*(?:(?:hi|hello|hey|dear|thanks)\b[ ,]*(\w*)|(\w+) ?[,:-]+\s)")
+_QUESTION = re.compile(r"\?(?!\w)")  # not in a link
 _ROBOT = re.compile(r"no.?reply|daemon|bot\b|admin|announce|news|notif|info@|support|alert|mailer")
 _NO_DIGITS = str.maketrans("", "", "0123456789")
 _EVERYONE = frozenset(["", "all", "everyone", "folks", "team", "guys", "list", "there"])
@@ -28,10 +29,7 @@ _WORDS = {
     for name, words in {
         "question.asks": "could would can anyone someone anybody",
         "question.please": "please pls kindly thoughts comments opinion advice",
-        "text.you": "you your yours",
         "text.me": "i my me am",
-        "text.settled": "works worked solved fixed done great good ok okay agreed fine",
-        "bulk.words": "unsubscribe click subscribe free offer newsletter copyright reserved",
     }.items()
 }
 
@@ -114,24 +112,25 @@ def wording(reading: Reading, names: Collection[str]) -> Features:
     distinct = set(words)
     greeting = _GREETING.match(opening, 0, 60)
     greeted = (greeting[1] or greeting[2] or "") if greeting else ""
-    quote = message.quoted[:2000].lower()
+    quote = message.quoted[:QUOTE].lower()
     in_quote = [place for name in names if (place := quote.find(name)) >= 0]
-    text = message.text[:5000] + "\n"
+    text = message.text[:3000]
+    spelled = {name.encode() for name in names}
+    question = text.find("?")
     return {
         "name.greeted": greeted in names,
         "name.other_greeted": greeted not in names and greeted not in _EVERYONE,
-        "name.early": any(name.encode() in words[:8] for name in names),
-        "name.used": any(name.encode() in distinct for name in names),
-        "answer.quote_distance": min(in_quote, default=2000),
-        "question.marks": text.count("? ") + text.count("?\n"),
-        "question.place": text.find("?"),
+        "name.early": not spelled.isdisjoint(words[:8]),
+        "name.used": not spelled.isdisjoint(distinct),
+        "answer.quote_distance": min(in_quote, default=QUOTE),
+        "question.marks": question >= 0 and len(_QUESTION.findall(text, question)),
+        "question.place": question,
         "question.at_end": "?" in message.text[-150:],
         "text.length": len(message.text),
         "text.quoted": len(message.quoted),
         "text.line_length": len(opening) / (1 + opening.count("\n")),
         "text.prose": len(b"".join(words)) / (1 + len(opening)),
         "text.thanks": "thank" in opening[:60],
-        "text.links": text.count("://"),
         **{name: len(cue & distinct) for name, cue in _WORDS.items()},
     }
 
@@ -140,13 +139,13 @@ def form(reading: Reading) -> Features:
     message = reading.message
     return {
         "form.reply": reading.is_reply,
-        "form.forward": bool(_FORWARD.search(reading.prefixes)),
         "form.depth": len(message.references),
         "form.subject_length": len(reading.topic),
         "form.list": "list-id" in message.headers,
         "series.part": reading.part,
         "series.parts": reading.parts,
-        "bulk.marked": _is_bulk(message.headers) or bool(_ROBOT.search(reading.author.key)),
+        "bulk.marked": _is_bulk(message.headers),
+        "bulk.robot": bool(_ROBOT.search(reading.author.key)),
     }
 
 

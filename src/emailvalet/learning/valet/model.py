@@ -7,9 +7,16 @@ from functools import lru_cache
 
 import numpy as np
 from msgspec import Struct, field
-from numpy.typing import NDArray
 
-from emailvalet.learning.encoding import HASH_BITS, Bag, Field, Recency, encode
+from emailvalet.learning.encoding import (
+    HASH_BITS,
+    Bag,
+    Field,
+    Recency,
+    encode,
+    encode_text,
+    subject_of,
+)
 from emailvalet.learning.valet import cues, relations, tallies, traits
 from emailvalet.learning.valet.context import Context, Envelope, Setting
 from emailvalet.learning.valet.cues import Features, Reading
@@ -19,9 +26,14 @@ from emailvalet.learning.valet.tallies import Tallies
 from emailvalet.learning.winnow import Winnow
 from emailvalet.learning.words import chunks
 from emailvalet.schemas.events import MailArrived, Sign
+from emailvalet.schemas.message import Message
 from emailvalet.schemas.profile import Profile
 
 MAX_EXPERTS = 2**16
+PRUNE_EVERY = 512  # received messages
+# In log-odds. The prior's training mail has no marked bulk mail to learn from, so this is assumed.
+BULK = -1.2
+HOPELESS = -3.5  # Winnow's vote costs time, and is too slight to matter below this
 _FIELD_STARTS = np.array([part << HASH_BITS for part in Field], np.uint32)
 
 
@@ -48,7 +60,7 @@ class Stored(Struct, array_like=True):
 class Judgement:
     score: float
     pulls: Pulls
-    key_pulls: NDArray[np.floating]  # which keys are the most telling
+    lifts: tallies.Counts
     features: Features
     reading: Reading
     setting: Setting
@@ -88,11 +100,13 @@ class Model:
         )
         keys, headers = _encode(reading, traits.keys_of(reading, envelope, setting, features))
         counts = self._tallies.of(keys.all)
-        lifts, usual = tallies.lifts(counts)
-        features |= tallies.rates(counts, lifts, usual, keys.subject, keys.body)
+        rates, lifts = tallies.rates(counts, keys.subject, keys.body)
+        features |= rates
 
         prior, pulls = self._prior.weigh(features)
-        vote = 2 * self._winnow.score(headers) - 1
+        if features["bulk.marked"]:
+            prior, pulls["bulk"] = prior + BULK, pulls.get("bulk", 0.0) + BULK
+        vote = 2 * self._winnow.score(headers) - 1 if prior > HOPELESS else 0.0
         habits, vote_pull = self._habits.pulls(keys, counts, vote)
         personal = _by_topic(habits.tolist(), keys, vote_pull)
         personal["wishes"] = self._wishes.pull(keys)
@@ -101,13 +115,12 @@ class Model:
         odds = min(max(prior + sum(personal.values()), -30), 30)
         example = Example(keys, headers.to_bytes(), prior, vote, self._tallies.received)
         score = 1 / (1 + math.exp(-odds))
-        telling = lifts[:, 0] + lifts[:, 2]
-        return Judgement(score, pulls, telling, features, reading, setting, envelope, example)
+        return Judgement(score, pulls, lifts, features, reading, setting, envelope, example)
 
     def receive(self, envelope: Envelope, ident: str, keys: list[int]) -> None:
         self.context.receive(envelope, ident)
         self._tallies.receive(keys)
-        if self._tallies.received % tallies.ERA == 0:
+        if self._tallies.received % PRUNE_EVERY == 0:
             self._habits.prune()
 
     def send(self, envelope: Envelope, keys: list[int], name: str) -> None:
@@ -119,8 +132,9 @@ class Model:
         keys, vote = example.keys, example.vote
         if change := sign.wanted - bool(replaces and replaces.wanted):
             self._tallies.want(keys.all, example.received, change)
+        reverses = replaces is not None and replaces.wanted != sign.wanted
         counts = self._tallies.of(keys.all)
-        self._habits.learn(keys, counts, vote, example.prior, sign.wanted)
+        self._habits.learn(keys, counts, vote, example.prior, sign.wanted, reverses)
         self._winnow.learn(Bag.from_bytes(example.headers), sign.wanted)
         if sign.explicit:
             habits, vote_pull = self._habits.pulls(keys, counts, vote)
@@ -138,14 +152,17 @@ def read_sent(mail: MailArrived, profile: Profile) -> tuple[Envelope, list[int],
     envelope = Envelope.of(reading, profile.addresses)
     name = _given_name(reading.author.name) if envelope.is_mine else ""
     envelope.is_mine = True
-    return envelope, _encode(reading, [traits.EVERYTHING])[0].all, name
+    words = encode_text(subject_of(mail.message), reading.opening).ids.tolist()
+    return envelope, [traits.EVERYTHING, *words], name
 
 
 def _encode(reading: Reading, trait_keys: list[int]) -> tuple[Keys, Bag]:
     """The words of the new text's opening, and for Winnow the headers."""
     message = reading.message
-    brief = {"sender": reading.author, "to": message.to[:1], "cc": [], "quoted": ""}
-    bag = encode(message.model_copy(update=brief | {"text": reading.opening}), reading.when)
+    brief = Message(
+        sender=reading.author, to=message.to[:1], subject=message.subject, text=reading.opening
+    )
+    bag = encode(brief, reading.when)
     starts = bag.ids.searchsorted(_FIELD_STARTS).tolist()
     subject = bag.ids[starts[Field.SUBJECT] : starts[Field.TO]].tolist()
     body = bag.ids[starts[Field.BODY] :].tolist()

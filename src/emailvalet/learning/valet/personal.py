@@ -34,11 +34,8 @@ class Keys(Struct, array_like=True, gc=False):
     body: int
 
     def spread(self, trait: float, subject: float, body: float) -> NDArray[np.float64]:
-        values = np.empty(len(self.all))
-        values[: self.subject] = trait
-        values[self.subject : self.body] = subject
-        values[self.body :] = body
-        return values
+        sizes = self.subject, self.body - self.subject, len(self.all) - self.body
+        return np.array((trait, subject, body), float).repeat(sizes)
 
 
 class Habits:
@@ -58,11 +55,18 @@ class Habits:
         weights = np.fromiter(map(weight, keys.all, repeat(0.0)), float, len(keys.all))
         return weights * _values(keys, counts), weight(VOTE, 0.0) * vote * VOTE_STEP**0.5
 
-    def learn(self, keys: Keys, counts: Counts, vote: float, prior: float, wanted: bool) -> None:
+    def learn(
+        self, keys: Keys, counts: Counts, vote: float, prior: float, wanted: bool, reverses: bool
+    ) -> None:
+        """A label that `reverses` an earlier one also takes back that one's step.
+
+        The two steps add up to a gradient of 1. Without this, late replies would drag scores down.
+        """
         x: Weights = dict(zip(keys.all, _values(keys, counts).tolist(), strict=True))
         x[VOTE] = vote * VOTE_STEP**0.5
         self._model.intercept = prior
-        self._model.learn_one(x, wanted)
+        error = self._model.predict_proba_one(x)[not wanted] if reverses else 1
+        self._model.learn_one(x, wanted, w=1 / max(error, 0.01))
 
     def prune(self) -> None:
         """Not done at each label, since river counts its weights one by one."""
@@ -108,7 +112,7 @@ class Wishes:
 def _values(keys: Keys, counts: Counts) -> NDArray[np.float64]:
     """Labels come late and in lumps, so weights that most mail shares would swing with them."""
     stiffness = keys.spread(1 / TRAIT_STEP, 1 / SUBJECT_STEP, 1 / BODY_STEP)
-    return 1 / np.sqrt(stiffness + SETTLING * counts[:, SEEN, 0])
+    return np.reciprocal(np.sqrt(stiffness + SETTLING * counts[:, SEEN, 0]))
 
 
 def _strongest(weights: Weights) -> Weights:

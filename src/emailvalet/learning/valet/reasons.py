@@ -1,12 +1,15 @@
 """Put the topics that moved a score the most into words."""
 
 from collections.abc import Callable
+from operator import itemgetter
 
 from wcwidth import wcswidth
 
 from emailvalet.learning.encoding import Field, token_id
-from emailvalet.learning.valet.context import DAY, NEVER
+from emailvalet.learning.valet.context import DAY
+from emailvalet.learning.valet.cues import QUOTE
 from emailvalet.learning.valet.model import Judgement
+from emailvalet.learning.valet.relations import LONG_AGO
 from emailvalet.learning.words import chunks, words
 
 MAX_REASONS = 3  # each fits two lines of 30 cells
@@ -14,12 +17,13 @@ MAX_QUOTED = 16  # cells
 SLIGHT = 0.05  # log-odds
 
 # A phrase is given only when it is true of the message. Otherwise its topic is passed over.
+Case = tuple[str, Callable[[float], object], str]  # a feature, a test of it, and what to say
 Phrase = Callable[[Judgement], str | None]
 
 
 def explain(judgement: Judgement, forwarded: bool) -> list[str]:
     """The reasons for the decision, strongest first, or failing any, those against it."""
-    ranked = sorted(judgement.pulls.items(), key=lambda item: item[1], reverse=forwarded)
+    ranked = sorted(judgement.pulls.items(), key=itemgetter(1), reverse=forwarded)
     reasons: list[str] = []
     for topic, pull in ranked:
         if len(reasons) == MAX_REASONS or (reasons and (pull > 0) != forwarded):
@@ -30,24 +34,31 @@ def explain(judgement: Judgement, forwarded: bool) -> list[str]:
     return reasons or ["nothing sets it apart"]
 
 
-def _first(*cases: tuple[str, Callable[[float], object], str]) -> Phrase:
+def _first(*cases: Case) -> Phrase:
     """The first text whose feature passes its test."""
-    return lambda j: next((text for name, test, text in cases if test(j.features[name])), None)
+
+    def phrase(judgement: Judgement) -> str | None:
+        for name, test, text in cases:
+            if test(judgement.features[name]):
+                return text
+        return None
+
+    return phrase
 
 
-def _if(name: str, text: str) -> tuple[str, Callable[[float], object], str]:
+def _if(name: str, text: str) -> Case:
     return name, bool, text
 
 
-def _unless(name: str, text: str) -> tuple[str, Callable[[float], object], str]:
+def _unless(name: str, text: str) -> Case:
     return name, lambda value: not value, text
 
 
-def _over(name: str, least: float, text: str) -> tuple[str, Callable[[float], object], str]:
+def _over(name: str, least: float, text: str) -> Case:
     return name, lambda value: value > least, text
 
 
-def _under(name: str, most: float, text: str) -> tuple[str, Callable[[float], object], str]:
+def _under(name: str, most: float, text: str) -> Case:
     return name, lambda value: value < most, text
 
 
@@ -58,8 +69,8 @@ def _author(judgement: Judgement) -> str:
 
 
 def _record(judgement: Judgement) -> str:
-    author = judgement.setting.author
-    return f"you answered {author.answered} of {author.received} from {_author(judgement)}"
+    answered, received = judgement.setting.author.answered, judgement.features["stranger.received"]
+    return f"you answered {answered} of {received:.0f} from {_author(judgement)}"
 
 
 def _sender_for(judgement: Judgement) -> str | None:
@@ -70,7 +81,7 @@ def _sender_for(judgement: Judgement) -> str | None:
 
 
 def _sender_against(judgement: Judgement) -> str | None:
-    return _record(judgement) if judgement.setting.author.received else None
+    return _record(judgement) if judgement.features["stranger.received"] else None
 
 
 def _contact_for(judgement: Judgement) -> str | None:
@@ -87,14 +98,16 @@ def _contact_against(judgement: Judgement) -> str | None:
 
 
 def _thread_against(judgement: Judgement) -> str | None:
-    subject = judgement.setting.subject
-    return "you're not in this thread" if subject.received and subject.my_last == NEVER else None
+    features = judgement.features
+    is_outside = min(features["thread.my_age"], features["thread.subject_my_age"]) == LONG_AGO
+    return "you're not in this thread" if features["crowd.size"] and is_outside else None
 
 
 def _subject_for(judgement: Judgement) -> str | None:
     keys = judgement.example.keys
     part = slice(keys.subject, keys.body)
-    pulls = dict(zip(keys.all[part], judgement.key_pulls[part].tolist(), strict=True))
+    lifts = judgement.lifts[part, 0] + judgement.lifts[part, 2]
+    pulls = dict(zip(keys.all[part], lifts.tolist(), strict=True))
     best = max(pulls, key=pulls.__getitem__, default=None)
     if best is None or pulls[best] <= 0:
         return None
@@ -109,10 +122,10 @@ _FOR: dict[str, Phrase] = {
     "wishes": lambda _: "like mail you marked +",
     "answer": _first(
         _if("answer.to_me", "reply to your message"),
-        _under("answer.quote_distance", 2000, "your name is in its quote"),
+        _under("answer.quote_distance", QUOTE, "your name is in its quote"),
     ),
     "address": _first(
-        _under("address.share", 1e-9, ""),
+        _unless("address.to", ""),
         _under("address.count", 2, "sent only to you"),
         _if("address.to", "addressed to you"),
     ),
@@ -129,8 +142,8 @@ _FOR: dict[str, Phrase] = {
     "contact": _contact_for,
     "subject": _subject_for,
     "words": _first(_over("words.rate", 0, "worded like mail you want")),
-    "kind": _first(_over("kind.rate", 0, "you often want this kind")),
-    "company": _first(_over("company.set", 0, "you want mail to this group")),
+    "kind": _first(_over("kind.rate", 0, "like other mail you wanted")),
+    "company": _first(_over("company.each", 0, "you want mail to this group")),
     "crowd": _first(_unless("crowd.subject_size", "starts a new subject")),
     "stranger": _first(_unless("stranger.received", "first mail from this sender")),
     "series": _first(("series.part", lambda part: part == 0, "opens a series")),
@@ -152,14 +165,16 @@ _AGAINST: dict[str, Phrase] = {
         _over("text.length", 3000, "very long"),
         _under("text.length", 80, "very short"),
     ),
-    "bulk": _first(_if("bulk.marked", "bulk or automatic mail")),
+    "bulk": _first(
+        _if("bulk.marked", "bulk or automatic mail"), _if("bulk.robot", "from a robot's address")
+    ),
     "thread": _thread_against,
     "sender": _sender_against,
     "contact": _contact_against,
     "subject": _first(_under("subject.written", 0, "you seldom write about this")),
     "words": _first(_under("words.rate", 0, "worded like mail you skip")),
-    "kind": _first(_under("kind.rate", 0, "you seldom want this kind")),
-    "company": _first(_under("company.set", 0, "you skip mail to this group")),
+    "kind": _first(_under("kind.rate", 0, "like other mail you skipped")),
+    "company": _first(_under("company.each", 0, "you skip mail to this group")),
     "crowd": _first(_if("crowd.voices", "others are on this thread")),
     "stranger": _first(_unless("stranger.received", "first mail from this sender")),
     "series": _first(

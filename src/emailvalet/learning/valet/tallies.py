@@ -18,10 +18,11 @@ ERA = 64  # received messages. Counts fade once in each, so a quiet mailbox forg
 FADING = np.array([0.99, 0.8], np.float32)
 DOUBT = 3  # a rate starts as this many messages at the user's usual rate
 _WORTH = np.array([1, 20, 0.5], np.float32)
-_NEW_USER = np.array([[8], [1], [2]], np.float32)  # what the usual rates start from
+_OVER_SEEN = np.vstack([-np.eye(2)[:, [0, 1, 0, 1]], np.eye(4)]).astype(np.float32)
+_KIND = 1 + traits.TRAITS.index("kind.rate")
 # The traits whose rate matters in itself, and not only against the usual one.
 _KEY_TRAITS = [
-    (1 + traits.TRAITS.index(name), f"{name}_level", f"{name}_lately", f"{name}_seen")
+    (1 + traits.TRAITS.index(name), name, f"{name}_level", f"{name}_seen")
     for name in ("sender.rate", "sender.kind", "company.set", "kind.rate", "kind.shape")
 ]
 
@@ -48,14 +49,14 @@ class Tallies:
         return self._counts.take(self._find(keys), axis=0)
 
     def receive(self, keys: list[int]) -> None:
-        self._add(keys, SEEN, 1)
+        self._add(keys, SEEN)
         self.received += 1
         if self.received % ERA == 0:
             self._counts *= FADING
             self._counts[self._counts < 1e-6] = 0  # arithmetic on subnormal numbers is slow
 
     def write(self, keys: list[int]) -> None:
-        self._add(keys, WRITTEN, 1)
+        self._add(keys, WRITTEN)
 
     def want(self, keys: list[int], received: int, change: int) -> None:
         """A label counts as of its message's arrival, so it has faded as much as that."""
@@ -65,9 +66,12 @@ class Tallies:
         self._counts[rows, WANTED] = (counts[:, WANTED] + change * faded).clip(0, counts[:, SEEN])
 
     def _find(self, keys: list[int]) -> NDArray[np.intp]:
-        return np.fromiter(map(self._rows.get, keys, repeat(0)), np.intp, len(keys))
+        """A message's keys are asked for twice in a row, to read and then to count."""
+        if keys is not self._last[0]:
+            self._last = keys, np.fromiter(map(self._rows.get, keys, repeat(0)), np.intp, len(keys))
+        return self._last[1]
 
-    def _add(self, keys: list[int], column: int, amount: float) -> None:
+    def _add(self, keys: list[int], column: int) -> None:
         if len(self._rows) > MAX_KEYS:
             self._forget()
         rows = self._find(keys)
@@ -76,8 +80,8 @@ class Tallies:
         if len(self._rows) >= len(self._counts):
             more = np.zeros((len(self._rows) + 1, 3, 2), np.float32)
             self._counts = np.concatenate([self._counts, more])
-        # Each pair of counts as one number, which makes the indexing five times as fast.
-        self._counts.view(np.complex64)[:, column, 0][rows] += complex(amount, amount)
+        # Each pair of counts as one number, which is quicker to index.
+        self._counts.view(np.complex64)[:, column, 0][rows] += 1 + 1j
 
     def _forget(self) -> None:
         counts = self._counts[1 : len(self._rows) + 1]
@@ -88,39 +92,44 @@ class Tallies:
     def _hold(self, keys: list[int], counts: Counts) -> None:
         """Row 0 stays empty, and answers for every unknown key."""
         self._rows = dict(zip(keys, range(1, len(keys) + 1), strict=True))
+        self._last: tuple[list[int], NDArray[np.intp]] = [], np.zeros(0, np.intp)
         self._counts = np.concatenate([np.zeros((1, 3, 2), np.float32), counts])
 
 
-def lifts(counts: Counts) -> tuple[Counts, Counts]:
-    """The log of how much likelier than usual each key is to be wanted or written, and the usual.
+def rates(counts: Counts, subject: int, body: int) -> tuple[Features, Counts]:
+    """The keys are traits, then other recipients, and from `subject` and `body` on, their words.
 
-    Both have four columns: wanted, wanted lately, written, and written lately.
+    Also gives each key's lifts: the log of how much likelier than usual it is to be wanted,
+    wanted lately, written, and written lately.
     """
-    everything = counts[0] + _NEW_USER
-    usual = (everything[1:] / everything[0]).ravel()
     flat = counts.reshape(-1, 6)
-    return np.log((flat[:, 2:] / usual + DOUBT) / (flat.take((0, 1, 0, 1), axis=1) + DOUBT)), usual
+    seen, seen_lately, *others = flat[0].tolist()
+    # A new user is taken to want one message in eight, and to write one for every four.
+    wanted, lately = (others[0] + 1) / (seen + 8), (others[1] + 1) / (seen_lately + 8)
+    written = (others[2] + 2) / (seen + 8), (others[3] + 2) / (seen_lately + 8)
+    usual = np.array([1, 1, wanted, lately, *written], np.float32)
+    lifts = np.log(flat / usual + DOUBT) @ _OVER_SEEN
+    totals = np.add.accumulate(lifts).take((traits.COUNT - 1, subject - 1, body - 1, -1), axis=0)
+    company, in_subject, in_body = (totals[1:] - totals[:-1]).tolist()
 
-
-def rates(counts: Counts, lift: Counts, usual: Counts, subject: int, body: int) -> Features:
-    """The keys are traits, then other recipients, and from `subject` and `body` on, their words."""
-    wanted, lately, written, _ = usual.tolist()
-    head, seen = lift[: traits.COUNT].tolist(), counts[:, SEEN, 0]
-    found = {name: row[0] for name, row in zip(traits.TRAITS, head[1:], strict=True)}
-    found |= {"usual.rate": wanted, "usual.trend": lately / wanted, "usual.writes": written}
-    for place, level, recent, known in _KEY_TRAITS:
-        found[level] = head[place][0] + math.log(wanted)
-        found[recent] = head[place][1]
-        found[known] = seen.item(place)
-    found["company.each"] = _mean(lift[traits.COUNT : subject])[0]
-    for topic, part in (("subject", lift[subject:body]), ("words", lift[body:])):
-        means = _mean(part)
-        found[f"{topic}.rate"], found[f"{topic}.lately"] = means[:2]
-        found[f"{topic}.written"], found[f"{topic}.written_lately"] = means[2:]
-        found[f"{topic}.total"] = means[0] * len(part) ** 0.5
-        found[f"{topic}.most_written"] = max(part[:, 2].tolist(), default=0)
-    return found
-
-
-def _mean(rows: Counts) -> list[float]:
-    return [total / (len(rows) or 1) for total in np.add.reduce(rows).tolist()]
+    found = dict(zip(traits.TRAITS, lifts[1 : traits.COUNT, 0].tolist(), strict=True))
+    for place, name, level, known in _KEY_TRAITS:
+        found[level], found[known] = found[name] + math.log(wanted), flat.item(place, 0)
+    subject_size, body_size = body - subject or 1, len(flat) - body or 1
+    found |= {
+        "usual.rate": wanted,
+        "usual.trend": lately / wanted,
+        "usual.writes": written[0],
+        "kind.lately": lifts.item(_KIND, 1),
+        "company.each": company[0] / (subject - traits.COUNT or 1),
+        "subject.rate": in_subject[0] / subject_size,
+        "subject.lately": in_subject[1] / subject_size,
+        "subject.written": in_subject[2] / subject_size,
+        "subject.written_lately": in_subject[3] / subject_size,
+        "subject.total": in_subject[0] / subject_size**0.5,
+        "words.rate": in_body[0] / body_size,
+        "words.lately": in_body[1] / body_size,
+        "words.written": in_body[2] / body_size,
+        "words.total": in_body[0] / body_size**0.5,
+    }
+    return found, lifts
