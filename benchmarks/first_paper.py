@@ -1,6 +1,8 @@
 """The tables of docs/first-paper.md, from `emailvalet evaluate` on each mailbox of the corpus.
 
 EMAILVALET_CORPUS=DIR python -m benchmarks.first_paper [--ablations]
+
+The shipped prior has seen these mailboxes, so `valet` gets one built without the judged mailbox.
 """
 
 import json
@@ -11,10 +13,14 @@ from collections import Counter
 from statistics import mean
 from typing import get_args
 
-from emailvalet.cli.evaluate import LEARNERS, PAPER
-from emailvalet.cli.evaluation_tables import BASELINE
+from benchmarks import prior
+from emailvalet.cli.evaluate import LEARNERS, PAPER, judge_valet
+from emailvalet.cli.evaluation_tables import BASELINE, figures
 from emailvalet.learning.curves import Standing
-from emailvalet.learning.evaluation import ABLATIONS
+from emailvalet.learning.evaluation import ABLATIONS, prepare
+from emailvalet.learning.valet.prior import Prior
+from emailvalet.schemas.profile import Profile
+from emailvalet.services.classifier.valet import Valet
 from tests.support.corpus import corpus, owner
 
 
@@ -22,7 +28,17 @@ def evaluate(name, *options):
     folder = corpus() / name
     command = [sys.executable, "-m", "emailvalet", "evaluate", folder / "inbox.mbox", "--json"]
     command += ["--sent", folder / "sent.mbox", *(f"--me={address}" for address in owner(name))]
+    command += [f"--learner={learner}" for learner in PAPER]
     return json.loads(subprocess.check_output([*command, *options]))["learners"]
+
+
+def valets(names):
+    lessons = {name: list(prior.lessons(prior.read(name), owner(name))) for name in names}
+    for name in names:
+        others = [user for other in names if other != name for user in lessons[other]]
+        history, profile = prior.read(name), Profile(addresses=owner(name))
+        valet, split = Valet(Prior(**prior.train(others))), prepare(history, profile.timezone)
+        yield name, figures(judge_valet(valet, history, profile, split))
 
 
 def table(head, rows):
@@ -62,12 +78,13 @@ def ablations(found):
 
 
 def main():
-    evaluate("btrfs-a", *(f"--learner={learner}" for learner in PAPER))
+    evaluate("btrfs-a")
     used = resource.getrusage(resource.RUSAGE_CHILDREN)
     seconds, megabytes = used.ru_utime + used.ru_stime, used.ru_maxrss / 1024
     print(f"The five learners on btrfs-a: {seconds:.0f} s of CPU, {megabytes:.0f} MB.\n")
-    names = sorted(path.parent.name for path in corpus().glob("*/owner.txt"))
-    found = {name: evaluate(name, *sys.argv[1:]) for name in names}
+    found = {name: evaluate(name, *sys.argv[1:]) for name in prior.mailboxes()}
+    for name, own in valets(list(found)):
+        found[name]["valet"] = own
     break_evens(found)
     if "--ablations" in sys.argv:
         ablations(found)

@@ -38,7 +38,7 @@ class Findings:
         for name, own in self.ablated.items():
             standings = _standings(own)
             learners[name]["ablations"] = {
-                used: _figures(result) | {"standing": standings[used]}
+                used: figures(result) | {"standing": standings[used]}
                 for used, result in own.items()
             }
         return {**self._mailbox(), "learners": learners | {BASELINE: self._baseline()}}
@@ -81,10 +81,10 @@ class Findings:
         """It has no threshold to move. Forwarding a random share of the mail breaks even here."""
         everything = Point(1.0, self.base_rate)
         at_random = dict.fromkeys(("break_even", "closest"), self.base_rate)
-        return _figures(Result([everything], everything)) | at_random
+        return figures(Result([everything], everything)) | at_random
 
     def _break_evens(self) -> list[Row]:
-        rows = {name: _figures(result) for name, result in self.results.items()}
+        rows = {name: figures(result) for name, result in self.results.items()}
         return [{"learner": n} | row for n, row in (rows | {BASELINE: self._baseline()}).items()]
 
     def _standings(self) -> list[Row]:
@@ -103,7 +103,7 @@ class Findings:
         ]
 
 
-def _figures(result: Result) -> Row:
+def figures(result: Result) -> Row:
     return {
         "break_even": round(result.break_even.mean, 4),
         **_rounded(result.break_even),
