@@ -13,7 +13,7 @@ from emailvalet.learning.words import words
 from emailvalet.schemas.filter import SUBJECT
 from emailvalet.schemas.message import Message
 
-OPENING = 4000  # characters of the body: reading further costs time and hardly helps
+OPENING = 3000  # characters of the body: reading further costs time and hardly helps
 MIN_MESSAGES = 4  # a word in fewer could give one of them away
 
 _ADDRESS = re.compile(r"(?<!\S)[^\s@]*+@\S*+")
