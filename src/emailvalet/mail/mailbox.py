@@ -25,7 +25,7 @@ from emailvalet.schemas.message import Message
 
 _BLOCK = 1 << 20
 _HEAD = 64 * 1024
-_FIRST_MAIL = 365 * 86400  # exporters that don't know the time write the start of 1970
+_YEARS = range(1971, 2100)  # exporters that don't know the time write 1970, and spam says anything
 # Not every writer escapes "From " in a body, so a separator must hold a date or nothing at all.
 _SEPARATOR = re.compile(
     rb"\nFrom (?P<sender>\S*+)[ \t]*+(?:(?:[^\n]{0,200}?[ \t])??"
@@ -259,4 +259,4 @@ def _header_time(read: Callable[[int], bytes]) -> float | None:
 
 def _seconds(date: str) -> float | None:
     moment = headers.date(date)
-    return moment.timestamp() if moment and moment.timestamp() > _FIRST_MAIL else None
+    return moment.timestamp() if moment and moment.year in _YEARS else None
