@@ -16,7 +16,7 @@ def demo(
         int | None, typer.Option(min=0, max=65535, help="[default: 8000, or else a free one]")
     ] = None,
     every: Annotated[
-        float, typer.Option(min=0.1, metavar="SECONDS", help="The time between invented messages.")
+        float, typer.Option(min=0.1, metavar="SECONDS", help="Between messages, at first.")
     ] = 8,
 ) -> None:
     """Try it with an invented user and invented mail, in the browser or the terminal.

@@ -27,6 +27,8 @@ from emailvalet.schemas.profile import Profile
 LOOPBACK = "127.0.0.1"
 USUAL_PORT = 8000
 BEAT_SECONDS = 0.3
+# After these the mail slows down, or a demo left open would spend Sam's budget for weeks.
+BRISK_MESSAGES = 20
 LINK_EVERY = 8  # messages, which is about when it scrolls out of sight
 # Auto mode, so that there is held mail to correct. The history arrives within seconds of real
 # time, which the rule against bursts would take for one burst.
@@ -90,7 +92,7 @@ async def _play(services: Sequence[Service], device: Device, link: str, every: f
         tasks.create_task(_print_pages(printer))
         tasks.create_task(_take_commands(mailroom))
         for count in itertools.count(1):
-            await asyncio.sleep(every)
+            await asyncio.sleep(every * max(1, count / BRISK_MESSAGES))
             if count % LINK_EVERY == 0:
                 say(*invitation)
             await mailroom.deliver()

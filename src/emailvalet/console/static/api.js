@@ -14,42 +14,36 @@ export const session = {
 
   /** Reloading leaves nothing of the user's mail in the page. */
   end(reason = "") {
-    if (localStorage.getItem("token") === this.read("token")) localStorage.removeItem("token");
+    localStorage.removeItem("token");
     sessionStorage.clear();
     sessionStorage.setItem("reason", reason);
     location.reload();
   },
 };
 
-export class Problem extends Error {
+class Problem extends Error {
   constructor(detail, status) {
     super(detail[0].toUpperCase() + detail.slice(1).replace(/\.?$/, "."));
     this.status = status;
   }
 }
 
-/** `body` is sent as JSON, unless it is a file. */
-export async function request(method, path, body) {
+export async function call(method, path, body) {
   const headers = { Authorization: `Bearer ${session.read("token")}` };
   if (body !== undefined) headers["Content-Type"] = "application/json";
   const response = await fetch(`v1/${path}`, {
     method,
     headers,
-    body: body instanceof Blob ? body : JSON.stringify(body),
+    body: JSON.stringify(body),
     cache: "no-store",
     signal: AbortSignal.timeout(SECONDS * 1000),
   }).catch(() => {
     throw new Problem("the server can’t be reached: check that it is running", 0);
   });
-  if (response.ok) return response;
+  if (response.ok) return response.status === 204 ? null : response.json();
   if (response.status === 401) session.end("That token is wrong, or has been replaced.");
   const problem = await response.json().catch(() => ({}));
   throw new Problem(problem.detail || `the server answered ${response.status}`, response.status);
-}
-
-export async function call(method, path, body) {
-  const response = await request(method, path, body);
-  return response.status === 204 ? null : response.json();
 }
 
 export const get = (path) => call("GET", path);

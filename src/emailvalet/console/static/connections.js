@@ -1,7 +1,7 @@
 // Where pages go, and where mail comes from.
 
 import { call, post } from "./api.js";
-import { action, byId, draw, h, onSubmit } from "./dom.js";
+import { action, byId, drawList, h, onSubmit } from "./dom.js";
 import { feeds } from "./feed.js";
 import { when } from "./words.js";
 
@@ -9,12 +9,8 @@ const NO_ACCOUNT = "No account is watched. Add one below, or send mail in by RES
 const NO_DEVICE = "No device yet, so pages come to the pager on this page.";
 
 export function startConnections() {
-  const list = (id, describe, note) =>
-    feeds[id].watch((things) =>
-      draw(byId(id), things, () => (things.length ? things.map(describe) : h("li.hint", note))),
-    );
-  list("devices", describeDevice, NO_DEVICE);
-  list("accounts", describeAccount, NO_ACCOUNT);
+  feeds.devices.watch((devices) => drawList("devices", devices, describeDevice, NO_DEVICE));
+  feeds.accounts.watch((accounts) => drawList("accounts", accounts, describeAccount, NO_ACCOUNT));
   onSubmit(byId("new-device"), addDevice);
   onSubmit(byId("new-account"), addAccount);
 }
@@ -26,11 +22,11 @@ function thing(name, health, isWell, buttons) {
 }
 
 /** A button that deletes something, once the user has confirmed it. */
-export function removal(name, path, feed, output) {
+export function removal(name, path, refresh, output) {
   return action("Remove", output, async () => {
     if (!confirm(`Remove ${name}?`)) return;
     await call("DELETE", path);
-    await feed.refresh();
+    await refresh();
   });
 }
 
@@ -46,7 +42,7 @@ function describeDevice({ id, kind, address, rows, columns, daily_cap, enabled }
   };
   return thing(name, health, enabled, (output) => [
     action("Send a test page", output, test, { "data-key": id }),
-    removal(name, `devices/${id}`, feeds.devices, output),
+    removal(name, `devices/${id}`, () => feeds.devices.refresh(), output),
   ]);
 }
 
@@ -56,7 +52,7 @@ function describeAccount({ id, host, username, checked, problem }) {
     ? `Not working since ${when(checked)}: ${problem}`
     : `Working, as of ${when(checked)}`;
   return thing(name, health, !problem, (output) => [
-    removal(name, `mail-accounts/${id}`, feeds.accounts, output),
+    removal(name, `mail-accounts/${id}`, () => feeds.accounts.refresh(), output),
   ]);
 }
 

@@ -31,6 +31,11 @@ export function draw(element, facts, build) {
   if (focused) element.querySelector(`[data-key="${CSS.escape(focused)}"]`)?.focus();
 }
 
+/** A list of things, or a note that says how to get the first. */
+export function drawList(id, things, describe, note) {
+  draw(byId(id), things, () => (things.length ? things.map(describe) : h("li.hint", note)));
+}
+
 /** Run what the user asked for, one at a time, and say in `output` how it went. */
 export async function attempt(output, work) {
   if (output.dataset.state === "busy") return;

@@ -78,4 +78,5 @@ export const feeds = {
   devices: new Feed("devices", 60),
   accounts: new Feed("mail-accounts", 60, inView("settings")),
   filters: new Feed("filters", 60, inView("filters")),
+  published: new Feed("filters/published", 60, inView("filters")),
 };

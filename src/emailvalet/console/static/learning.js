@@ -42,13 +42,14 @@ function charts(reported) {
     layers: wanted ? { rest: 1, good: caught / wanted } : {},
   }));
   const ends = [days[0].name, days.length > 1 ? days.at(-1).name : ""];
-  const keys = { full: "judged worth a page", soft: "paged anyway", rest: "held" };
+  const keys = { full: "worth a page", soft: "paged anyway", rest: "held" };
+  if (days.every((day) => day.paged <= day.advised)) delete keys.soft;
   return [
     h("div.card", h("h2", "Pages a day"), chart(pages, amount(most), ends, keys)),
     h(
       "div.card",
       h("h2", "Wanted mail caught"),
-      chart(catches, "100%", ends, { good: "judged worth a page", rest: "missed" }),
+      chart(catches, "100%", ends, { good: "caught", rest: "missed" }),
     ),
   ];
 }

@@ -34,9 +34,11 @@ export function startMail() {
   );
 }
 
-function receive(latest) {
+function receive() {
   // New rows would push the list down under a pointer that is about to click.
-  if (performance.now() - lastAimed < AIMING_SECONDS * 1000) return feeds.mail.hurry();
+  const pause = lastAimed + AIMING_SECONDS * 1000 - performance.now();
+  if (pause > 0) return setTimeout(receive, pause);
+  const latest = feeds.mail.value;
   if (!latest.mail.some(({ code }) => rows.has(code))) {
     rows.clear(); // so much has come that there may be a gap
     list.replaceChildren();
