@@ -67,6 +67,7 @@ def load(browser, user):
     with closing(browser.new_context()) as context:
         page = context.new_page()
         page.add_init_script(STOPWATCH)
+        page.wait_for_timeout(1000)  # opening the window is the browser's work, not the page's
         page.goto(user.installation.url(f"/#token={user.token}"))
         return page.evaluate("window.loaded")
 

@@ -13,7 +13,7 @@ from emailvalet.services.pager_gateway.tables import messages
 
 BANDS = 100
 # A report reads no more than these, the latest, because other users' mail waits meanwhile.
-MAX_MESSAGES = 20_000
+MAX_MESSAGES = 10_000
 # Auto mode is offered once, after this many wanted messages and this many days of mail.
 WANTED_FOR_ADVICE = 20
 DAYS_FOR_ADVICE = 3

@@ -231,6 +231,11 @@ def test_filters_are_learned_ordered_shared_and_removed(user, embedded, visit):
     rows = page.locator("#filter-list > li")
     expect(rows).to_contain_text(re.compile("<b>Talks</b>.*seminar"))
 
+    with page.expect_response("**/retraining") as retrained:
+        visit.press("Retrain")
+    assert retrained.value.ok
+    expect(rows.locator("output")).not_to_have_attribute("data-state", "busy")
+
     with page.expect_download() as download:
         visit.press("Export")
     file = json.dumps(json.loads(download.value.path().read_text()) | {"name": "Copy"}).encode()

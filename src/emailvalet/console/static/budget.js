@@ -76,7 +76,8 @@ function histogram(bands) {
       layers: { rest: height, full: received && (height * paged) / received },
     };
   });
-  return chart(columns, counted(most, "message"), ["score 0%", "100%"], { full: "paged", rest: "held" });
+  const top = `${counted(most, "message")}, on a square-root scale`;
+  return chart(columns, top, ["score 0%", "100%"], { full: "paged", rest: "held" });
 }
 
 function preview({ score, sender, subject }, bar) {

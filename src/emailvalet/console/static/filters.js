@@ -8,13 +8,13 @@ import { feeds } from "./feed.js";
 const ACTIONS = { raise: "Raise its score", always: "Always page it", never: "Never page it" };
 const ORIGINS = { own: "Learned from your examples", imported: "Imported", adopted: "Adopted" };
 const NO_FILTER = "No filters yet. Learn one from examples, import a file, or adopt a published one.";
-const NONE_PUBLISHED = "No one on this server has published a filter.";
+const NONE_PUBLISHED = "No one else on this server has published a filter.";
 
 let turn = Promise.resolve(); // changes go one after another, so a quick second one isn't dropped
 
 export function startFilters() {
   feeds.filters.watch((filters) => drawList("filter-list", filters, describe, NO_FILTER));
-  feeds.published.watch((filters) => drawList("published", filters, offer, NONE_PUBLISHED));
+  for (const feed of [feeds.filters, feeds.published]) feed.watch(showOffers);
   onSubmit(byId("new-filter"), learn);
   onSubmit(byId("filter-file"), async ({ file }) => add({ file: await parsed(file) }, "filter-file"));
 }
@@ -41,6 +41,7 @@ function describe(filter, index, all) {
       { role: "group", "aria-label": name },
       move("Up", -1, index > 0),
       move("Down", 1, index < all.length - 1),
+      action("Retrain", output, () => retrain(filter), { "data-key": `Retrain${id}` }),
       action("Export", output, () => download(filter)),
       removal(name, `filters/${id}`, refresh, output),
     ),
@@ -76,6 +77,13 @@ function options(filter, change, output) {
 const lookingFor = ({ looks_for }) =>
   h("details", h("summary", "What it looks for"), looks_for.map((line) => h("p.hint", line)));
 
+function showOffers() {
+  const [mine, published] = [feeds.filters.value, feeds.published.value];
+  if (!mine || !published) return;
+  const others = published.filter(({ id }) => !mine.some((own) => own.id === id));
+  drawList("published", others, offer, NONE_PUBLISHED);
+}
+
 function offer(filter) {
   const output = h("output");
   const adopt = action("Adopt", output, () => add({ adopt: filter.id }));
@@ -88,6 +96,12 @@ async function add(filter, formId) {
   byId(formId)?.reset();
   await refresh();
   return `Added ${name}.`;
+}
+
+async function retrain({ id }) {
+  await post(`filters/${id}/retraining`);
+  await refresh();
+  return "Learned afresh from its examples.";
 }
 
 async function learn({ name }) {

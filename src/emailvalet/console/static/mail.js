@@ -108,6 +108,6 @@ function describe(message) {
 async function correct(message, sign) {
   await post("feedback", { id: message.id, wanted: sign === "plus" });
   corrections.set(message.id, sign);
-  render({ ...message, sign: null });
+  render(message);
   feeds.mail.hurry();
 }

@@ -9,10 +9,11 @@ export const counted = (number, noun) => `${amount(number)} ${noun}${number === 
 
 export const sum = (items, name) => items.reduce((total, item) => total + item[name], 0);
 
-export const dayName = (date) => date.toLocaleDateString([], { month: "short", day: "numeric" });
+export const dayName = new Intl.DateTimeFormat([], { month: "short", day: "numeric" }).format;
+const clockTime = new Intl.DateTimeFormat([], { timeStyle: "short" }).format;
 
 export function when(seconds) {
   const date = new Date(seconds * 1000);
-  const clock = date.toLocaleTimeString([], { timeStyle: "short" });
+  const clock = clockTime(date);
   return date.toDateString() === new Date().toDateString() ? clock : `${dayName(date)}, ${clock}`;
 }
