@@ -6,6 +6,7 @@ EMAILVALET_CORPUS=DIR python -m benchmarks.filters
 import subprocess
 import sys
 import time
+from functools import partial
 from statistics import mean
 
 from emailvalet.cli.filter import read_labelled
@@ -63,9 +64,10 @@ def matching_cost(filters, name):
     folder, profile = corpus() / name, Profile(addresses=owner(name))
     with History(folder / "inbox.mbox", folder / "sent.mbox", profile.addresses) as history:
         received = [mail for mail in history if mail.folder == "inbox"]
-    valet, matcher = Valet(), Matcher(filters)
-    scoring = cpu_each(lambda mail: valet.decide(mail, profile), received)
-    matching = cpu_each(lambda mail: matcher.judge(mail.message), received)
+    matcher = Matcher(filters)
+    for valet in (Valet(), Valet()):  # the first round fills the word cache, as in a running server
+        scoring = cpu_each(partial(valet.decide, profile=profile), received)
+        matching = cpu_each(matcher.judge, [mail.message for mail in received])
     print(f"{name}: scoring takes {scoring:.0f} µs a message, and {len(filters)} filters", end=" ")
     print(f"{matching:.0f} µs more: {matching / scoring:.0%}.")
 
