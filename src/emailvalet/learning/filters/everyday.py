@@ -7,8 +7,6 @@ in the language, or in any mail, is likely to be there too.
 from functools import cache
 from math import log
 
-from wordfreq import get_frequency_dict
-
 from emailvalet.learning.words import stem_all, words
 
 _COMMONEST, _RARE = 1e-2, 3e-5  # shares of running text; below the second, all are equally rare
@@ -48,6 +46,8 @@ def specificity(word: str) -> float:
 
 @cache
 def _frequencies() -> dict[str, float]:
+    from wordfreq import get_frequency_dict  # a server that trains no filter never loads it
+
     english = get_frequency_dict("en", "small")
     by_stem: dict[str, float] = {}
     for stem, share in zip(stem_all(list(english)), english.values(), strict=True):
