@@ -108,7 +108,7 @@ class Postman:
             await relay.send(self._relay, row.sender, row.recipients, row.content)
         except NotSent as error:
             failure = error
-        await record(self._store, partial(self._settle, row, failure))
+        await record(self._store, partial(self._settle, row, failure), "write")
         return False
 
     def _claim(self, answer: str, tx: Transaction) -> Row | None:

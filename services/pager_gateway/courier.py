@@ -104,10 +104,10 @@ class Courier:
         except Undelivered as error:
             failure = error
         if done:
-            await record(self._store, lambda tx: tx.execute(_DELIVERED, {"done": done}))
+            await record(self._store, lambda tx: tx.execute(_DELIVERED, {"done": done}), "redo")
         if failure:
             note(logging.WARNING, "page not delivered", device=device, cause=str(failure))
-            await record(self._store, partial(self._put_off, queue[len(done)], failure))
+            await record(self._store, partial(self._put_off, queue[len(done)], failure), "redo")
         return not failure and (len(done) < len(queue) or len(queue) == ROUND)
 
     def _next_round(self, device_id: str, tx: Transaction) -> tuple[Line | None, list[Row]]:

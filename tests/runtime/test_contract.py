@@ -228,7 +228,7 @@ def test_publishing_is_refused_past_a_bound_on_what_is_waiting(settings, user, m
 
 def test_the_migrations_build_the_tables_that_the_code_declares(store):
     services()
-    with store._engine.connect() as connection:
+    with store.database.begin("read") as connection:
         assert compare_metadata(MigrationContext.configure(connection), metadata) == []
 
 

@@ -115,5 +115,6 @@ def erase(
             time.sleep(pause)
             with store.transaction() as tx:
                 archive.erase_user(tx, account.id)
-        store.scrub()
+        if not store.database.scrub():
+            raise Failure(f"erased {name}, but the files were too busy or too full to be cleaned")
     print(f"Erased {name}.")

@@ -83,7 +83,7 @@ class Consumer:
 
     async def _attempt(self, work: Callable[[Transaction], object]) -> Exception | None:
         try:
-            await self._service.runtime.store.write(work)
+            await self._service.runtime.store.write(work, "redo")
         except Exception as error:
             self._service.forget()
             if isinstance(error, Conflict | Outage):  # neither is the event's fault

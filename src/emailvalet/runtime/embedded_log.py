@@ -59,7 +59,8 @@ class EmbeddedLog(Log):
         while True:
             await asyncio.sleep(TRIM_SECONDS)
             async with surviving_outages():
-                await self.store.write(lambda tx: tx.execute(trim))
+                await self.store.write(lambda tx: tx.execute(trim), "redo")
+            await asyncio.to_thread(self.store.database.checkpoint)
             for reader in self._subscriptions:  # a command may have published something
                 reader.grew.set()
 

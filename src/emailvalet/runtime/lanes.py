@@ -4,15 +4,16 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Collection
 
+from emailvalet.runtime.databases import Mode
 from emailvalet.runtime.store import Store, Transaction
 from emailvalet.runtime.telemetry import cause, note, surviving_outages
 
 
-async def record(store: Store, outcome: Callable[[Transaction], object]) -> None:
+async def record(store: Store, outcome: Callable[[Transaction], object], mode: Mode) -> None:
     """Only this process knows what it just sent, so it waits for the database, however long."""
     while True:
         async with surviving_outages():
-            await store.write(outcome)
+            await store.write(outcome, mode)
             return
 
 

@@ -23,7 +23,6 @@ from emailvalet.runtime.service import Runtime, Service
 from emailvalet.runtime.settings import Settings
 from emailvalet.runtime.store import Outage, Store
 from emailvalet.runtime.telemetry import cause, note
-from emailvalet.schemas.api import ProblemDocument
 
 
 def open_log(store: Store, settings: Settings) -> Log:
@@ -67,18 +66,16 @@ def _first(error: BaseException) -> BaseException:
 
 def application(services: Sequence[Service]) -> FastAPI:
     runtime = services[0].runtime
-    problem = {"application/problem+json": {"schema": ProblemDocument.model_json_schema()}}
     app = FastAPI(
         title="EmailValet",
         version=version("emailvalet"),
         docs_url=None,  # both viewers load their scripts from other hosts
         redoc_url=None,
-        responses={code: {"description": "A problem", "content": problem} for code in ("4XX", 503)},
     )
     app.state.tokens = web.Tokens(runtime.store)
     web.answer_errors_as_problems(app)
     for service in services:
-        app.include_router(service.routes, tags=[service.name])
+        app.router.routes += service.routes.routes  # an included router costs a layer per request
 
     @app.get("/healthz", tags=["operations"])
     async def health() -> dict[str, str]:

@@ -10,6 +10,7 @@ from emailvalet.runtime.accounts import Account
 from emailvalet.runtime.log import Log
 from emailvalet.runtime.settings import ServiceName, Settings
 from emailvalet.runtime.store import Store, Transaction
+from emailvalet.runtime.web import PROBLEM_RESPONSES
 from emailvalet.schemas.events import AnyEvent, Topic
 
 
@@ -26,7 +27,7 @@ class Service:
 
     def __init__(self, runtime: Runtime) -> None:
         self.runtime = runtime
-        self.routes = APIRouter()
+        self.routes = APIRouter(tags=[self.name], responses=PROBLEM_RESPONSES)
         self.subscription = runtime.log.subscribe(self.name, self.topics)
 
     def handle(self, tx: Transaction, account: Account, events: Sequence[AnyEvent]) -> None:

@@ -1,21 +1,19 @@
 """The database, SQLite or PostgreSQL, behind one way of running a transaction."""
 
-import asyncio
 import sqlite3
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
-from pathlib import Path
+from importlib import import_module
 from typing import Any, TypeVar
 
 import sqlalchemy as sql
 from sqlalchemy import exc
-from sqlalchemy.dialects import postgresql, sqlite
 
 from emailvalet.failure import Failure
 from emailvalet.runtime import migrations
+from emailvalet.runtime.databases import Mode, PostgreSQL, SQLite
 from emailvalet.runtime.settings import Settings
 from emailvalet.runtime.tables import outbox
 from emailvalet.runtime.vault import Vault
@@ -23,7 +21,6 @@ from emailvalet.schemas.events import EVENTS, AnyEvent
 
 T = TypeVar("T")
 Row = sql.Row[*tuple[Any, ...]]
-CONNECTIONS = 8
 
 
 class Outage(Failure):
@@ -81,8 +78,9 @@ def _insert(table: sql.Table) -> sql.Insert:
 
 @cache
 def _insert_if_absent(table: sql.Table, dialect: str) -> sql.Executable:
-    insert = sqlite.insert(table) if dialect == "sqlite" else postgresql.insert(table)
-    return insert.on_conflict_do_nothing().returning(*table.primary_key)
+    insert = import_module(f"sqlalchemy.dialects.{dialect}").insert(table)
+    statement: sql.Executable = insert.on_conflict_do_nothing().returning(*table.primary_key)
+    return statement
 
 
 class Store:
@@ -90,112 +88,51 @@ class Store:
 
     def __init__(self, settings: Settings) -> None:
         self.on_publish: Callable[[set[str]], None] = lambda topics: None
-        if settings.database:
-            self._engine = _postgresql(settings.database.get_secret_value())
-            self._threads: ThreadPoolExecutor | None = ThreadPoolExecutor(CONNECTIONS)
-        else:
-            self._engine = _sqlite(settings.data)
-            # SQLite answers in microseconds, less than it costs to hand the work to a thread.
-            self._threads = None
-        with self._connect(writes=True) as connection:
+        url = settings.database
+        self.database = PostgreSQL(url.get_secret_value()) if url else SQLite(settings.data)
+        with self._connect("write") as connection:
             migrations.upgrade(connection)
             self.vault = Vault(settings, connection)
 
     @contextmanager
     def transaction(self, writes: bool = True) -> Iterator[Transaction]:
         """For commands. A server uses `read` and `write`."""
-        with self._connect(writes) as connection:
-            tx = Transaction(connection, self.vault)
-            yield tx
+        with self._connect("write" if writes else "read") as connection:
+            yield (tx := Transaction(connection, self.vault))
             tx.flush()
 
     async def read(self, work: Callable[[Transaction], T]) -> T:
-        return (await self._run(work, writes=False))[0]
+        return await self.write(work, "read")
 
-    async def write(self, work: Callable[[Transaction], T]) -> T:
-        """When this returns, the changes are on disk."""
-        result, tx = await self._run(work, writes=True)
+    async def write(self, work: Callable[[Transaction], T], mode: Mode = "write") -> T:
+        """When this returns, the changes are on disk, unless the mode says that they needn't be."""
+
+        def run() -> tuple[T, Transaction]:
+            with self._connect(mode) as connection:
+                result = work(tx := Transaction(connection, self.vault))
+                tx.flush()
+            return result, tx
+
+        result, tx = await self.database.run(run)
         if tx.topics:
             self.on_publish(tx.topics)
         for callback in tx.after_commit:
             callback()
         return result
 
-    def scrub(self) -> None:
-        """Leave nothing of deleted rows in SQLite's files. PostgreSQL's autovacuum does its own."""
-        if not self._threads:
-            with self._engine.connect() as connection:
-                connection.exec_driver_sql("VACUUM")
-                if connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar():
-                    raise Outage("the database is too busy to be cleaned: run this again")
-
     def close(self) -> None:
-        if self._threads:
-            self._threads.shutdown(cancel_futures=True)
-        self._engine.dispose()
-
-    async def _run(self, work: Callable[[Transaction], T], writes: bool) -> tuple[T, Transaction]:
-        def run() -> tuple[T, Transaction]:
-            with self.transaction(writes) as tx:
-                return work(tx), tx
-
-        if self._threads:
-            return await asyncio.get_running_loop().run_in_executor(self._threads, run)
-        return run()
+        self.database.close()
 
     @contextmanager
-    def _connect(self, writes: bool) -> Iterator[sql.Connection]:
+    def _connect(self, mode: Mode) -> Iterator[sql.Connection]:
         try:
-            with self._engine.begin() as connection:
-                if not self._threads:
-                    # A SQLite transaction that starts by reading can't wait for the write lock.
-                    connection.exec_driver_sql("BEGIN IMMEDIATE" if writes else "BEGIN")
+            with self.database.begin(mode) as connection:
                 yield connection
-        except exc.DBAPIError as error:
-            is_damaged = type(error.orig) is sqlite3.DatabaseError
-            is_down = error.connection_invalidated or isinstance(error, exc.OperationalError)
-            if not (is_down or is_damaged):
+        except (exc.DBAPIError, sqlite3.Error) as error:
+            fault = getattr(error, "orig", error)
+            is_damaged = type(fault) is sqlite3.DatabaseError
+            is_down = isinstance(error, exc.OperationalError | sqlite3.OperationalError)
+            if not (is_down or is_damaged or getattr(error, "connection_invalidated", False)):
                 raise
-            cause = str(error.orig).partition("\n")[0]
+            cause = str(fault).partition("\n")[0]
             raise Outage(f"the database is unavailable: {cause}") from None
-
-
-def _sqlite(folder: Path) -> sql.Engine:
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    folder.chmod(0o700)
-    file = folder / "emailvalet.db"
-    if not file.exists():  # closing a file would release this process's SQLite locks on it
-        file.touch(mode=0o600)
-
-    def connect() -> sqlite3.Connection:
-        connection = sqlite3.connect(file, timeout=10, isolation_level=None)
-        connection.executescript(
-            "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;"
-            "PRAGMA secure_delete = FAST; PRAGMA cache_size = -32000;"
-            "PRAGMA journal_size_limit = 16000000"
-        )
-        return connection
-
-    return sql.create_engine(
-        "sqlite://", creator=connect, poolclass=sql.StaticPool, hide_parameters=True
-    )
-
-
-def _postgresql(address: str) -> sql.Engine:
-    try:
-        url = sql.make_url(address)
-    except (exc.ArgumentError, ValueError):
-        url = None
-    if not url or url.get_backend_name() not in ("postgresql", "postgres"):
-        raise Failure("the database must be a URL like postgresql://user:password@host/name")
-    return sql.create_engine(
-        url.set(drivername="postgresql+psycopg"),
-        pool_size=CONNECTIONS,
-        hide_parameters=True,
-        connect_args={
-            "connect_timeout": 5,
-            "tcp_user_timeout": 20_000,
-            # A frozen process must not keep its locks from the replica that takes over.
-            "options": "-c idle_in_transaction_session_timeout=12s",
-        },
-    )

@@ -27,6 +27,11 @@ PROBLEMS = Counter("emailvalet_problems", "Requests that were refused or failed"
 for _kind in ("unavailable", "internal"):
     PROBLEMS.labels(_kind)
 
+_DOCUMENT = {"application/problem+json": {"schema": ProblemDocument.model_json_schema()}}
+PROBLEM_RESPONSES: dict[int | str, dict[str, Any]] = {
+    status: {"description": "A problem document", "content": _DOCUMENT} for status in ("4XX", 503)
+}
+
 
 class Problem(Exception):
     """Answered as an RFC 9457 document. `kind` is part of the interface; `detail` is not."""
