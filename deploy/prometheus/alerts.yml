@@ -40,14 +40,9 @@ groups:
         annotations: {summary: "{{ $value }} events have not reached Kafka."}
 
       - alert: DeadLetters
-        # `increase` misses what a new replica counted before its first scrape.
-        expr: >
-          sum by (job) (
-            increase(emailvalet_dead_letters_total[1h]) > 0
-            or emailvalet_dead_letters_total unless emailvalet_dead_letters_total offset 1h
-          ) > 0
+        expr: max(emailvalet_dead_letters_kept) > 0
         labels: {severity: warning}
-        annotations: {summary: "{{ $labels.job }} gave up on an event in the last hour."}
+        annotations: {summary: "{{ $value }} events were set aside."}
 
       - alert: PagesSlow
         expr: histogram_quantile(0.9, sum by (le) (rate(emailvalet_page_seconds_bucket[5m]))) > 15

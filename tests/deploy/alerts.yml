@@ -85,22 +85,19 @@ tests:
           - exp_labels: {severity: warning}
             exp_annotations: {summary: 1500 pages wait to be delivered.}
 
-  - name: a dead letter fires for an hour, even one from before the first scrape
+  - name: dead letters fire until they are retried, once however many replicas count them
     interval: 1m
     input_series:
-      - {series: 'emailvalet_dead_letters_total{job="classifier"}', values: 0x70 1x80}
-      - {series: 'emailvalet_dead_letters_total{job="feedback"}', values: _x70 1x80}
-      - {series: 'emailvalet_dead_letters_total{job="ingest"}', values: 0x150}
+      - {series: 'emailvalet_dead_letters_kept{job="classifier"}', values: 0x10 2x200 0x10}
+      - {series: 'emailvalet_dead_letters_kept{job="feedback"}', values: 0x10 2x200 0x10}
     alert_rule_test:
-      - {alertname: DeadLetters, eval_time: 30m}
+      - {alertname: DeadLetters, eval_time: 5m}
       - alertname: DeadLetters
-        eval_time: 75m
+        eval_time: 200m
         exp_alerts:
-          - exp_labels: {severity: warning, job: classifier}
-            exp_annotations: {summary: classifier gave up on an event in the last hour.}
-          - exp_labels: {severity: warning, job: feedback}
-            exp_annotations: {summary: feedback gave up on an event in the last hour.}
-      - {alertname: DeadLetters, eval_time: 140m}
+          - exp_labels: {severity: warning}
+            exp_annotations: {summary: 2 events were set aside.}
+      - {alertname: DeadLetters, eval_time: 220m}
 
   - name: pages are slow when a fifth are late, and not when a twentieth are
     interval: 1m

@@ -70,7 +70,8 @@ def test_mail_is_paged_when_the_model_is_broken_and_a_label_can_be_retried(runni
 
     running.query(f"UPDATE journal SET snapshot = NULL WHERE {theirs}")
     running.query(f"UPDATE states SET version = version - 1 WHERE {theirs}")
-    running.command("dead-letters", "retry")
+    running.command("dead-letters", "drop", letters[0]["id"])
+    assert "Put 1 back" in running.command("dead-letters", "retry")
     until(lambda: running.query(f"SELECT 1 FROM decisions WHERE id = '{first}' AND sign = 'plus'"))
     assert len([page for page in user.pages() if page["message"] == second]) == 1
     assert running.query("SELECT 1 FROM dead_letters") == []

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from emailvalet.runtime.store import Transaction
 
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A data folder.", show_default=False)]
-dead_letters = group("List and retry the events that failed three times.")
+dead_letters = group("List, retry and drop the events that failed three times.")
 
 
 def backup(folder: Folder, data: Data = None) -> None:
@@ -128,6 +128,16 @@ def retry(
         for row in rows:
             tx.publish(EVENTS.validate_json(row.value))
     print(f"Put {len(rows)} back on the log.")
+
+
+@dead_letters.command()
+def drop(ids: list[str], data: Data = None) -> None:
+    """Give up on some for good."""
+    from emailvalet.runtime.tables import dead_letters as letters
+
+    with opened(data) as store, store.transaction() as tx:
+        count = tx.execute(letters.delete().where(letters.c.id.in_(ids))).rowcount
+    print(f"Dropped {count}.")
 
 
 def rewind(data: Data = None) -> None:
