@@ -1,13 +1,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint kafka bench faults
+.PHONY: demo test lint kafka schemas bench faults
 
 demo: .venv/installed
 	$(BIN)/emailvalet demo
 
 test: lint
-	$(BIN)/pytest
+	$(BIN)/pytest -n 3 --dist loadfile
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -19,6 +19,9 @@ lint: .venv/installed-dev
 kafka:
 	mvn -q -B -f tests/support/kafka/pom.xml dependency:copy-dependencies \
 		-DoutputDirectory=$(CURDIR)/.servers/kafka
+
+schemas: .venv/installed-dev
+	$(BIN)/python -m tests.schemas.test_exported
 
 bench: .venv/installed-dev
 	$(BIN)/python -m benchmarks.speed

@@ -4,7 +4,7 @@ from datetime import time
 from typing import Annotated, Literal
 from zoneinfo import ZoneInfo
 
-from pydantic import AfterValidator, BaseModel, Field, StringConstraints
+from pydantic import AfterValidator, BaseModel, Field, StringConstraints, WithJsonSchema
 
 Mode = Literal["training", "auto"]
 Learner = Literal["valet", "winnow", "naive-bayes", "tfidf", "prtfidf"]
@@ -35,7 +35,9 @@ def _local(moment: time) -> time:
     return moment
 
 
-LocalTime = Annotated[time, AfterValidator(_local)]
+# JSON Schema's own "time" format would demand an offset.
+_CLOCK = WithJsonSchema({"type": "string", "pattern": "^([01][0-9]|2[0-3]):[0-5][0-9]"})
+LocalTime = Annotated[time, AfterValidator(_local), _CLOCK]
 
 
 class Profile(BaseModel, frozen=True, extra="forbid"):
@@ -57,7 +59,9 @@ class Profile(BaseModel, frozen=True, extra="forbid"):
     mute: tuple[Sender, ...] = Field(
         (), max_length=1000, description="Addresses and domains that are never paged."
     )
-    quiet_hours: tuple[LocalTime, LocalTime] | None = Field(None, description="From, and until.")
+    quiet_hours: tuple[LocalTime, ...] | None = Field(
+        None, min_length=2, max_length=2, description="From, and until."
+    )
     digest_times: tuple[LocalTime, ...] = Field(
         (time(8), time(17)), min_length=1, max_length=24, description="When held mail is listed."
     )

@@ -133,7 +133,7 @@ class Installation:
         with closing(sqlite3.connect(self.data / "emailvalet.db", timeout=30)) as file, file:
             return file.execute(statement).fetchall()
 
-    def metric(self, name, **labels):
+    def metric(self, *names, **labels):
         """The sum over all processes."""
         texts = (self.http.get(f"{process.url}/metrics").text for process in self.processes)
         return sum(
@@ -141,7 +141,7 @@ class Installation:
             for text in texts
             for family in text_string_to_metric_families(text)
             for sample in family.samples
-            if sample.name == name and labels.items() <= sample.labels.items()
+            if sample.name in names and labels.items() <= sample.labels.items()
         )
 
     def logs(self):

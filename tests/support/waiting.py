@@ -1,5 +1,6 @@
 """Small things that every test of a running system needs."""
 
+import itertools
 import os
 import socket
 import time
@@ -17,16 +18,13 @@ def until(check, seconds=30, what=None):
     return result
 
 
-_given = set()
+# Below the range that outgoing connections take theirs from, so a port stays free while its server
+# restarts, and in a stretch of this process's own, so tests can run side by side.
+_ports = itertools.count(10_000 + os.getpid() % 50 * 400)
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as door:
-        port = door.getsockname()[1]
-    if port in _given:
-        return free_port()
-    _given.add(port)
-    return port
+    return next(port for port in _ports if not is_listening(port))
 
 
 def is_listening(port):
