@@ -1,11 +1,9 @@
 """Each user's filters, ready to try on a message."""
 
 from collections import OrderedDict
-from datetime import datetime
 
 import sqlalchemy as sql
 
-from emailvalet.learning.encoding import encode
 from emailvalet.learning.filters.matching import Adapted, Matcher
 from emailvalet.runtime.store import Transaction
 from emailvalet.schemas.events import MessageScored
@@ -32,9 +30,7 @@ class Sieve:
 
     def apply(self, scored: MessageScored) -> None:
         """Let the first filter that matches have its say."""
-        tried = zip(
-            self._verdicts, self._matcher.matches(encode(scored.message, datetime.min)), strict=True
-        )
+        tried = zip(self._verdicts, self._matcher.judge(scored.message), strict=True)
         name, action = next((verdict for verdict, is_match in tried if is_match), ("", None))
         if action == "raise":
             scored.score *= RAISE / (1 + (RAISE - 1) * scored.score)

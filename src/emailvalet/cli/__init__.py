@@ -4,6 +4,7 @@ Commands import what they need when they run, so that `--help` starts at once.
 """
 
 import sys
+from io import TextIOWrapper
 
 import typer
 
@@ -48,6 +49,8 @@ user.commands.command("import")(operations.import_user)
 
 
 def main() -> None:
+    if isinstance(sys.stdout, TextIOWrapper):  # a name that the terminal can't show is no failure
+        sys.stdout.reconfigure(errors="replace")
     try:
         sys.exit(app(standalone_mode=False))
     except typer.TyperException as error:  # a mistake in the arguments, or none at all
