@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from functools import partial
 from itertools import product
 
@@ -18,7 +19,7 @@ from emailvalet.runtime.store import Row, Store, Transaction
 from emailvalet.runtime.telemetry import note
 from emailvalet.schemas.api import Page
 from emailvalet.schemas.devices import DeviceKind
-from emailvalet.services.pager_gateway import layout
+from emailvalet.services.pager_gateway import layout, rules
 from emailvalet.services.pager_gateway.channels import apprise, mail, ntfy, sms, webhook
 from emailvalet.services.pager_gateway.channels.base import Line, Undelivered
 from emailvalet.services.pager_gateway.pager import Pager, screen_of
@@ -143,13 +144,24 @@ class Courier:
             back_off = min(2 ** (attempts - 1), MAX_BACK_OFF_SECONDS)
             again = now + max(back_off, failure.retry_after)
             this = pages.update().where(waiting, pages.c.seq == page.seq)
-            tx.execute(this.values(attempts=attempts, due=again))
+            tx.execute(this.values(attempts=attempts, due=_decent_hour(pager, page, again)))
             if failure.retry_after:
                 tx.execute(pages.update().where(waiting, pages.c.due < again).values(due=again))
             if failure.is_gone or failure.retry_after > 60 or attempts >= ATTEMPTS_BEFORE_FALLBACK:
                 _fall_back(pager, page.device, waiting, again)
             late = waiting if failure.is_gone else waiting & (pages.c.at < now - GIVE_UP_SECONDS)
             tx.execute(pages.update().where(late).values(status="failed", due=None))
+
+
+def _decent_hour(pager: Pager, page: Row, moment: float) -> float:
+    """A device that comes back in the night must not wake the user with the evening's mail."""
+    if page.kind == "reply":
+        return moment
+    mail = pager.find(page.code) if page.code else None
+    case = replace(
+        pager.situation(sender=mail.address if mail else ""), now=moment, is_capped=False
+    )
+    return rules.judge(case)[1].until or moment
 
 
 def _fall_back(pager: Pager, failing: str, waiting: sql.ColumnElement[bool], again: float) -> None:

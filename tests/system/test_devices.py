@@ -63,6 +63,16 @@ def test_retry_after_is_honoured_for_the_whole_device(server, receiver):
     assert receiver.accepted[0].at - receiver.requests[0].at >= 3
 
 
+def test_a_retry_keeps_to_a_snooze(server, receiver):
+    user = server.add_user("--webhook", receiver.url)
+    receiver.status = 500
+    message = user.submit()
+    user.page(message)
+    user.say("SNOOZE 1h")
+    later = f"SELECT 1 FROM pages WHERE message = '{message}' AND due > {time.time() + 3000}"
+    until(lambda: server.query(later))
+
+
 def test_410_switches_a_device_off_until_a_test_page_arrives(server, receiver):
     user = server.add_user("--webhook", receiver.url)
     receiver.status = 410

@@ -111,6 +111,7 @@ def test_a_filter_adapts_to_corrections_from_the_device_and_the_api(running):
     user = running.add_user()
     create(user)
     novel = ["power", "cut", "tonight", "generator", "offline", "building"]
+    novel += ["".join(random.Random(n).choices("bdgkpt", k=9)) for n in range(900)]  # a long one
     missed = decide(user, novel)
     assert matched(missed) is None
     code = user.page(missed["id"])["code"]

@@ -29,6 +29,14 @@ def test_a_failure_is_one_line_that_names_the_cause(tmp_path, arguments, cause):
     assert cause in done.stderr and done.stderr.count("\n") == 1 and "hunter2" not in done.stderr
 
 
+def test_a_folder_that_others_use_is_not_closed_to_them_and_our_files_in_it_are_private(tmp_path):
+    (theirs := tmp_path / "theirs").touch()
+    tmp_path.chmod(0o755)
+    Installation(tmp_path).add_user("--data", tmp_path)
+    assert tmp_path.stat().st_mode & 0o777 == 0o755
+    assert {file.stat().st_mode & 0o777 for file in tmp_path.iterdir() if file != theirs} == {0o600}
+
+
 def test_a_second_server_on_the_same_folder_or_port_is_refused(embedded):
     assert "already using" in embedded.run("serve", "--port", free_port()).stderr
     assert "can't listen" in embedded.run("serve", "--port", embedded.url("").split(":")[2]).stderr

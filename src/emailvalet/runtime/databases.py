@@ -18,12 +18,15 @@ Mode = Literal["read", "write", "redo"]
 """A "redo" writes only what would be worked out again from the log if a power cut lost it."""
 
 CONNECTIONS = 8
+_OUR_FILES = ("emailvalet.db", "secret.key", "server.lock")
 
 
 class SQLite:
     def __init__(self, folder: Path) -> None:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        folder.chmod(0o700)
+        # A folder that others use too, such as /tmp, is left as it is. Our files in it are private.
+        if all(file.name.startswith(_OUR_FILES) for file in folder.iterdir()):
+            folder.chmod(0o700)
         self._file = folder / "emailvalet.db"
         if not self._file.exists():  # closing a file would release this process's locks on it
             self._file.touch(mode=0o600)

@@ -60,7 +60,7 @@ class Device(NamedTuple):
 
 def add(tx: Transaction, user: str, new: NewDevice, trusted: bool) -> Device:
     """A user's devices are tried in the order in which they were added."""
-    if len(of_user(tx, user)) >= MAX_DEVICES:
+    if new.kind != "console" and len(of_user(tx, user)) >= MAX_DEVICES:
         raise Failure(f"a user may have {MAX_DEVICES} devices: remove one first")
     if new.kind == "sms" and with_number(tx, new.address):
         raise Failure("that number is already in use: its replies can go to only one user")
