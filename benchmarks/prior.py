@@ -24,13 +24,13 @@ from emailvalet.services.feedback.ledger import Ledger
 from tests.support.corpus import corpus, owner
 
 REGULARS, CORRESPONDENTS = 8, 60  # for each mailbox
-TREES = 200
+TREES = 320
 SETTINGS = {
     "objective": "binary",
-    "learning_rate": 0.1,
+    "learning_rate": 0.07,
     "num_leaves": MAX_LEAVES,
     "min_data_in_leaf": 40,
-    "feature_fraction": 0.35,
+    "feature_fraction": 0.25,
     "extra_trees": True,
     "monotone_constraints_method": "intermediate",
     "lambda_l2": 30,
@@ -96,7 +96,7 @@ def received(history):
 def lessons(history, addresses):
     """The owner's, also as if their sent mail were not connected, and then other people's."""
     yield _record(history, addresses, replied(history), 1)
-    yield _record(received(history), addresses, replied(history), 0.15)
+    yield _record(received(history), addresses, replied(history), 0.3)
     is_list = 2 * sum("list-id" in mail.message.headers for mail in history) > len(history)
     authors = [author_of(m.message).key if m.folder == "inbox" else addresses[0] for m in history]
     for rank, aliases in enumerate(_repliers(history, authors, addresses)):

@@ -56,7 +56,7 @@ def test_older_history_teaches_a_live_user_and_undoes_nothing():
     user.act(user.take(mail(now, **dull)), Sign.MINUS)
     user.take(waiting := mail(now + DAY, HISTORY[0].message.sender))
     assert not [event for event in imported(user, HISTORY) if event.type == "message-labelled"]
-    assert score_from(user, 1, now + 2 * DAY) > 3 * score_from(user, 7, now + 2 * DAY)
+    assert score_from(user, 1, now + 2 * DAY) > 2 * score_from(user, 7, now + 2 * DAY)
     assert user.take(mail(now + 2 * DAY, **dull)).action == "hold"
     assert user.take(answer(waiting, now + 3 * DAY)).replied_to == [waiting.id]
 

@@ -28,7 +28,7 @@ _HEAD = 64 * 1024
 _YEARS = range(1971, 2100)  # exporters that don't know the time write 1970, and spam says anything
 # Not every writer escapes "From " in a body, so a separator must hold a date or nothing at all.
 _SEPARATOR = re.compile(
-    rb"\nFrom (?P<sender>\S*+)[ \t]*+(?:(?:[^\n]{0,200}?[ \t])??"
+    rb"From (?<=\nFrom )(?P<sender>\S*+)[ \t]*+(?:(?:[^\n]{0,200}?[ \t])??"
     rb"(?P<date>(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? [^\n]{1,20}\d:\d\d[^\n]{0,60})"
     rb"|(?<=[ -])\r?)(?=\n)"
 )
@@ -197,7 +197,7 @@ def _open_mbox(path: Path, files: ExitStack) -> IO[bytes]:
         file.seek(0)
     head = file.read(_HEAD)
     start = head.removeprefix(b"\xef\xbb\xbf").lstrip()
-    if start and not _SEPARATOR.match(b"\n" + start + b"\n"):
+    if start and not _SEPARATOR.match(b"\n" + start + b"\n", 1):
         raise Failure(
             f'{path} is not an mbox file: it does not start with a "From sender date" line. '
             "Unpack an archive first, and save text as UTF-8 with LF or CRLF line ends"
@@ -230,14 +230,15 @@ def _separators(file: IO[bytes]) -> Iterator[tuple[int, int, float | None]]:
             # Thunderbird, which writes "-", stamps the download in an unnamed time zone.
             is_dated = line["date"] and line["sender"] != b"-"
             stamp = _stamp(line["date"].decode("latin-1")) if is_dated else None
-            yield offset + line.start(), offset + line.end(), stamp
+            yield offset + line.start() - 1, offset + line.end(), stamp
         offset += len(block)
 
 
 def _read_span(file: IO[bytes], start: int, end: int, limit: int) -> bytes:
     file.seek(start)
     raw = file.read(min(limit, end - start))
-    return raw if len(raw) == limit else _ESCAPED.sub(rb"\n\1", raw)
+    is_whole = len(raw) < limit  # shortening the rest could hide that the message is too large
+    return _ESCAPED.sub(rb"\n\1", raw) if is_whole and b">From " in raw else raw
 
 
 def _stamp(date: str) -> float | None:

@@ -77,6 +77,18 @@ def test_mail_like_what_got_a_minus_is_not_forwarded_even_with_pages_to_spare(mo
     assert (scored.action, scored.reasons[0]) == (action, "like mail you marked -")
 
 
+def test_one_minus_does_not_silence_a_sender_and_replies_wear_it_away():
+    user = User(mode="auto")
+    user.act(user.take(mail()), Sign.MINUS)
+    other = mail(START + HOUR, subject="Tax forms", text="Did they reach you?")
+    assert user.take(other).action == "forward"
+    actions = []
+    for day in range(1, 5):
+        actions.append(user.take(again := mail(START + day * DAY)).action)
+        user.take(answer(again, again.at + HOUR))
+    assert (actions[0], actions[-1]) == ("hold", "forward")
+
+
 def test_a_plus_takes_back_a_minus():
     user = User(mode="auto")
     first = user.take(mail())

@@ -139,6 +139,8 @@ class Model:
         if sign.explicit:
             habits, vote_pull = self._habits.pulls(keys, counts, vote)
             self._wishes.learn(keys, counts, example.prior + habits.sum() + vote_pull, sign.wanted)
+        elif sign.wanted:
+            self._wishes.relent(keys)
 
     def recency(self, envelope: Envelope) -> Recency:
         author = self.context.setting(envelope).author
@@ -157,7 +159,10 @@ def read_sent(mail: MailArrived, profile: Profile) -> tuple[Envelope, list[int],
 
 
 def _encode(reading: Reading, trait_keys: list[int]) -> tuple[Keys, Bag]:
-    """The words of the new text's opening, and for Winnow the headers."""
+    """The words of the subject and the opening, and for Winnow only the main headers.
+
+    Pairs with the time of day and with every recipient would be most of its experts and its time.
+    """
     message = reading.message
     brief = Message(
         sender=reading.author, to=message.to[:1], subject=message.subject, text=reading.opening

@@ -23,7 +23,7 @@ SETTLING = 0.4  # steps shrink as a key grows familiar
 # "+" and "-" move a message's log-odds to these, by a step within these bounds.
 PLUS, MINUS = 2.0, -6.0
 LEAST_STEP, LARGEST_STEP = 0.5, 7.0
-SENDER_SHARE, SUBJECT_SHARE, BODY_SHARE = 4.0, 4.0, 2.0
+SENDER_SHARE, SUBJECT_SHARE, BODY_SHARE = 2.0, 4.0, 2.0
 
 
 class Keys(Struct, array_like=True, gc=False):
@@ -107,6 +107,13 @@ class Wishes:
                 self.weights[key] = self.weights.get(key, 0.0) + share
         if len(self.weights) > MAX_WEIGHTS:
             self.weights = _strongest(self.weights)
+
+    def relent(self, keys: Keys) -> None:
+        """The user read or answered mail that a "-" weighed against, so that reached too far."""
+        if self.pull(keys) < -LEAST_STEP:
+            for key in keys.all:
+                if self.weights.get(key, 0.0) < 0:
+                    self.weights[key] /= 2
 
 
 def _values(keys: Keys, counts: Counts) -> NDArray[np.float64]:

@@ -1,5 +1,6 @@
 """The classes that a message falls into, each of which has its own rate of being wanted."""
 
+from functools import lru_cache
 from zlib import crc32
 
 from emailvalet.learning.valet.context import NEVER, Envelope, Setting
@@ -8,11 +9,12 @@ from emailvalet.learning.valet.cues import Features, Reading
 _FLAG = 1 << 32  # which no word's key has
 
 
-def _key(name: str) -> int:
-    return _FLAG | crc32(name.encode(errors="ignore"))
+@lru_cache(maxsize=4096)
+def _key(trait: tuple[object, ...]) -> int:
+    return _FLAG | crc32(ascii(trait).encode())
 
 
-EVERYTHING = _key("everything")
+EVERYTHING = _key(())
 # Their keys follow EVERYTHING in this order. Stored examples rely on the sender being first.
 TRAITS = (
     *("sender.rate", "sender.kind", "sender.domain"),
@@ -26,27 +28,26 @@ COUNT = 1 + len(TRAITS)
 
 def keys_of(reading: Reading, envelope: Envelope, setting: Setting, seen: Features) -> list[int]:
     """A key for everything, one for each of `TRAITS`, and one for each other recipient."""
-    author, reply = envelope.author, reading.is_reply
+    author, reply, others = envelope.author, reading.is_reply, envelope.to + envelope.cc
     part = 0 if reply else min(reading.part, 1)
-    role = f"{reply}{seen['address.to']}{seen['address.cc']}"
+    role = reply, seen["address.to"], seen["address.cc"]
     joined = setting.thread.my_last != NEVER
-    names = (
-        f"sender {author}",
-        f"sender kind {author} {reply} {part}",
-        f"domain {reading.author.key.rpartition('@')[2]}",
-        f"recipients {sum(envelope.to) + sum(envelope.cc)}",
-        f"first {reading.to[:1]}",
-        f"kind {role}{seen['answer.to_me']}{joined}{seen['series.to_self']}{part}",
-        f"role {role}{seen['address.share'] == 1}",
-        f"shape {reading.shape}",
-        f"size {reply}{len(reading.message.text).bit_length() * 2 // 3} {'?' in reading.opening}",
-        f"newness {reply}{min(setting.author.received.bit_length(), 4)}{seen['crowd.by_starter']}",
-        f"named {reply}{seen['name.greeted']}{seen['name.other_greeted']}{seen['name.used']}",
-        f"bulk {seen['bulk.marked']}{reading.message.headers.get('list-id')}",
-        f"parent {setting.parent.author}",
-        f"starter {setting.thread.starter or author}",
-        f"subject {reply}{reading.topic.partition(' ')[0]}",
-        f"opening {reading.opening[:40].lower().split()[:1]}",
+    found = (
+        ("sender", author),
+        ("sender kind", author, reply, part),
+        ("domain", reading.author.key.rpartition("@")[2]),
+        ("recipients", sum(others)),
+        ("first", *reading.to[:1]),
+        ("kind", role, seen["answer.to_me"], joined, seen["series.to_self"], part),
+        ("role", role, seen["address.share"] == 1),
+        ("shape", reading.shape),
+        ("size", reply, len(reading.message.text).bit_length() * 2 // 3, "?" in reading.opening),
+        ("newness", reply, min(setting.author.received.bit_length(), 4), seen["crowd.by_starter"]),
+        ("named", reply, seen["name.greeted"], seen["name.other_greeted"], seen["name.used"]),
+        ("bulk", seen["bulk.marked"], reading.message.headers.get("list-id")),
+        ("parent", setting.parent.author),
+        ("starter", setting.thread.starter or author),
+        ("subject", reply, reading.topic.partition(" ")[0]),
+        ("opening", *reading.opening[:40].lower().split(None, 1)[:1]),
     )
-    others = [_FLAG | key & 0xFFFFFFFF for key in envelope.to + envelope.cc]
-    return [EVERYTHING, *map(_key, names), *dict.fromkeys(others)]
+    return [EVERYTHING, *map(_key, found), *{_FLAG | key & 0xFFFFFFFF: 0 for key in others}]
