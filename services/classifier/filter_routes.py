@@ -9,6 +9,7 @@ from fastapi import APIRouter, Depends
 from emailvalet.learning.filters.examples import Example, Labelled
 from emailvalet.learning.filters.training import train
 from emailvalet.mail.submitted import as_message
+from emailvalet.runtime.databases import Mode
 from emailvalet.runtime.store import Store
 from emailvalet.runtime.web import Problem, User, json_body, takes
 from emailvalet.schemas.filter import Filter
@@ -32,16 +33,16 @@ def _labelled(examples: Examples) -> Labelled:
 
 
 def add(routes: APIRouter, store: Store) -> None:
-    async def on_list(user: str, work: Callable[[FilterList], T]) -> T:
+    async def on_list(user: str, work: Callable[[FilterList], T], mode: Mode = "write") -> T:
         try:
-            return await store.write(lambda tx: work(FilterList(tx, user)))
+            return await store.write(lambda tx: work(FilterList(tx, user)), mode)
         except NoSuchFilter as error:
             raise Problem(404, "not-found", str(error)) from None
 
     @routes.get("/v1/filters")
     async def list_filters(user: User) -> list[FilterInfo]:
         """In order. The first that matches a message wins."""
-        return await on_list(user, FilterList.show)
+        return await on_list(user, FilterList.show, "read")
 
     @routes.post("/v1/filters", status_code=201, openapi_extra=takes(NewFilter))
     async def add_filter(
@@ -74,7 +75,7 @@ def add(routes: APIRouter, store: Store) -> None:
     @routes.get("/v1/filters/{filter}/file")
     async def export_filter(user: User, filter: str) -> Filter:
         """It holds no message, no address and no rare word."""
-        return filter_list.shared(await on_list(user, lambda mine: mine.find(filter)))
+        return filter_list.shared(await on_list(user, lambda mine: mine.find(filter), "read"))
 
     @routes.post("/v1/filters/{filter}/corrections", openapi_extra=takes(Examples))
     async def correct_filter(
@@ -90,7 +91,7 @@ def add(routes: APIRouter, store: Store) -> None:
     @routes.post("/v1/filters/{filter}/retraining")
     async def retrain_filter(user: User, filter: str) -> FilterInfo:
         """Learn it afresh from your examples and corrections, and those pooled with them."""
-        examples, learner = await on_list(user, lambda mine: mine.material(filter))
+        examples, learner = await on_list(user, lambda mine: mine.material(filter), "read")
         learned = await asyncio.to_thread(train, examples, "", learner)
         await on_list(user, lambda mine: mine.replace(filter, learned))
         return await on_list(user, lambda mine: mine.info(filter))
