@@ -97,6 +97,13 @@ def test_a_plus_takes_back_a_minus():
     assert user.take(mail(START + HOUR)).score > first.score
 
 
+def test_two_minuses_take_back_any_number_of_pluses():
+    user = User(mode="auto")
+    for hour, sign in enumerate([Sign.PLUS] * 100 + [Sign.MINUS] * 2):
+        user.act(user.take(mail(START + hour * HOUR)), sign)
+    assert user.take(mail(START + 5 * DAY)).action == "hold"
+
+
 def test_twenty_labels_teach_what_replies_never_show_and_silence_does_not_undo_it():
     chance = random.Random(0)
 

@@ -90,7 +90,10 @@ class Wishes:
     def learn(self, keys: Keys, counts: Counts, odds: float, wanted: bool) -> None:
         """Share out the step that this message needs among what sets it apart from other mail."""
         odds += self.pull(keys)
-        step = min(max(PLUS - odds if wanted else odds - MINUS, LEAST_STEP), LARGEST_STEP)
+        needed = PLUS - odds if wanted else odds - MINUS
+        if needed < -LEAST_STEP:  # saying it again and again must not make it hard to take back
+            return
+        step = min(max(needed, LEAST_STEP), LARGEST_STEP)
         shares = keys.spread(
             0,
             SUBJECT_SHARE / max(keys.body - keys.subject, 2),

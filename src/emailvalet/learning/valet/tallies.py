@@ -35,6 +35,7 @@ class Stored(Struct, array_like=True):
 
 class Tallies:
     _counts: Counts
+    _last: tuple[list[int], NDArray[np.intp]]
 
     def __init__(self, stored: Stored | None = None) -> None:
         stored = stored or Stored(0, [], b"")
@@ -92,7 +93,7 @@ class Tallies:
     def _hold(self, keys: list[int], counts: Counts) -> None:
         """Row 0 stays empty, and answers for every unknown key."""
         self._rows = dict(zip(keys, range(1, len(keys) + 1), strict=True))
-        self._last: tuple[list[int], NDArray[np.intp]] = [], np.zeros(0, np.intp)
+        self._last = [], np.zeros(0, np.intp)
         self._counts = np.concatenate([np.zeros((1, 3, 2), np.float32), counts])
 
 
