@@ -94,6 +94,12 @@ def test_the_from_line_outranks_the_headers_and_undated_mail_keeps_its_place(tmp
     assert [at for at, _, _ in read(tmp_path / "box")[0]] == [TIMES[0], TIMES[0], TIMES[1]]
 
 
+def test_mail_that_arrives_in_one_second_comes_in_the_order_written(tmp_path):
+    last = TIMES[-1]
+    (tmp_path / "box").write_bytes(mbox(lambda at: f"a {stamp(at if at == TIMES[0] else last)}"))
+    assert [subject for _, subject, _ in read(tmp_path / "box")[0]] == [f"at {t}" for t in TIMES]
+
+
 def test_a_bad_message_is_counted_and_stops_nothing(tmp_path):
     (tmp_path / "box").write_bytes(entry(b"\xff no headers\n", f"a {stamp(TIMES[2])}") + mbox())
     messages, [bad] = read(tmp_path / "box")

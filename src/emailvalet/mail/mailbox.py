@@ -9,6 +9,7 @@ import re
 import shutil
 import tempfile
 import zlib
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -59,7 +60,7 @@ class Mailbox:
         self.path = path
         self.bad: list[BadMessage] = []
         with ExitStack() as files:
-            self._entries = sorted(_index(path, files), key=lambda entry: entry[:2])
+            self._entries = _in_order(_index(path, files))
             self._files = files.pop_all()
 
     def __enter__(self) -> "Mailbox":
@@ -148,6 +149,17 @@ def _gmail_labels(raw: bytes) -> set[str]:
     """Takeout writes them as the second header."""
     found = _GMAIL_LABELS.search(raw, 0, 500)
     return {label.strip() for label in found[1].decode("latin-1").split(",")} if found else set()
+
+
+def _in_order(entries: list[Entry]) -> list[Entry]:
+    """A series can arrive within one second. Then its own dates decide, and last the file."""
+    shared = Counter(entry.at for entry in entries)
+
+    def place(entry: Entry) -> tuple[float, float]:
+        written = _header_time(entry.read, (_DATE,)) if shared[entry.at] > 1 else None
+        return entry.at, written or entry.at
+
+    return sorted(entries, key=place)
 
 
 def _index(path: Path, files: ExitStack) -> list[Entry]:
@@ -246,14 +258,16 @@ def _stamp(date: str) -> float | None:
     return _seconds(re.sub(r"([+-]\d{4}|[A-Z]{3,4}) (\d{4})", r"\2 \1", date))
 
 
-def _header_time(read: Callable[[int], bytes]) -> float | None:
+def _header_time(
+    read: Callable[[int], bytes], fields: tuple[re.Pattern[str], ...] = (_RECEIVED, _DATE)
+) -> float | None:
     """The last server's stamp, or for sent mail, which has none, the date."""
     try:
         raw = read(_HEAD)
     except OSError:
         return None  # it is counted when its turn comes
     head = _BLANK_LINE.split(raw.lstrip(), 1)[0].decode("utf-8-sig", "replace")
-    found = (pattern.search(head) for pattern in (_RECEIVED, _DATE))
+    found = (pattern.search(head) for pattern in fields)
     dates = (match[1].rpartition(";")[2] for match in found if match)
     return next(filter(None, map(_seconds, dates)), None)
 
