@@ -4,7 +4,15 @@ from datetime import date, datetime
 from email.utils import parsedate_to_datetime
 from typing import Annotated
 
-from pydantic import BaseModel, BeforeValidator, FailFast, Field, StrictBool
+from pydantic import (
+    Base64Bytes,
+    BaseModel,
+    BeforeValidator,
+    FailFast,
+    Field,
+    SkipValidation,
+    StrictBool,
+)
 
 from emailvalet.schemas.events import Action, Sign
 
@@ -37,12 +45,13 @@ class NewMessage(BaseModel, extra="forbid"):
     date: Annotated[datetime | None, BeforeValidator(_from_mail_date)] = None
 
 
-class RawMessage(BaseModel, extra="forbid", val_json_bytes="base64"):
-    raw: bytes = Field(description="The whole message, in base64.")
+class RawMessage(BaseModel, extra="forbid"):
+    raw: Base64Bytes = Field(description="The whole message, in base64.")
 
 
 class NewMessages(BaseModel, extra="forbid"):
-    messages: list[RawMessage | NewMessage] = Field(max_length=1000, fail_fast=True)
+    # Each is checked when its turn comes, so that a bad one stops no other.
+    messages: list[SkipValidation[RawMessage | NewMessage]] = Field(max_length=1000)
 
 
 class Accepted(BaseModel):

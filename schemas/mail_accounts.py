@@ -6,7 +6,10 @@ _ONE_LINE = r"^\P{Cc}+$"
 
 
 class NewMailAccount(BaseModel, extra="forbid", str_strip_whitespace=True):
-    host: str = Field(pattern=r"^[A-Za-z0-9.:-]{1,253}$", examples=["imap.example.org"])
+    host: str = Field(
+        pattern=r"^(?:[A-Za-z0-9.-]{1,253}|[0-9a-fA-F]*(?::[0-9a-fA-F]*){2,7})$",
+        examples=["imap.example.org"],
+    )
     port: int = Field(993, ge=1, le=65535)
     starttls: bool = Field(False, description="Start in the clear and upgrade, as on port 143.")
     username: str = Field(max_length=320, pattern=_ONE_LINE)

@@ -23,9 +23,9 @@ Sender = Annotated[
         strip_whitespace=True,
         to_lower=True,
         max_length=320,
-        pattern=r"^\s*([^\s\p{C}@<>,]*@)?[^\s\p{C}@<>,*]+\s*$",
+        pattern=r"^\s*([^\s\p{C}@<>,]*@|\*\.)?[^\s\p{C}@<>,*]+\s*$",
     ),
-    AfterValidator(lambda sender: sender.removeprefix("*").removeprefix("@")),
+    AfterValidator(lambda sender: sender.removeprefix("*").lstrip("@.")),
 ]
 
 

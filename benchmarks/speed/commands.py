@@ -102,6 +102,7 @@ def extremes(bench):
     html = invented(3, Content_Type="text/html")
     cases = {
         "5,000 recipients": invented(1, crowd),
+        "a To header of 200,000 quotation marks": invented(9, '\\"' * 200_000),
         "a subject of 2,000 words": invented(2, Subject=essay),
         "256 KB in one word": invented(4) + b"a" * 256_000,
         "256 KB of blank and quoted lines": invented(5) + b"\n \n>\n" * 50_000,

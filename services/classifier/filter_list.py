@@ -57,8 +57,9 @@ class FilterList:
         for row in self.rows():
             if key == row.id or key.casefold() == row.name.casefold():
                 return row
-        names = ", ".join(row.name for row in self.rows()) or "none"
-        raise NoSuchFilter(f"there is no such filter; yours are: {names}")
+        names = ", ".join(row.name for row in self.rows())
+        yours = f"yours are: {names}" if names else "you have no filters"
+        raise NoSuchFilter(f"there is no such filter; {yours}")
 
     def show(self) -> list[FilterInfo]:
         return [
@@ -83,7 +84,7 @@ class FilterList:
         if not name or not name.isprintable() or name.lower() in ("no", "none"):
             raise Failure("give the filter a name")
         if name.casefold() in (row.name.casefold() for row in known):
-            raise Failure("you already have a filter of that name")
+            raise Failure(f"you already have a filter named {name}: give this one another name")
         if len(known) >= MAX_FILTERS:
             raise Failure(f"a user may have {MAX_FILTERS} filters: remove one first")
         self._tx.add(

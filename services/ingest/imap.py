@@ -7,6 +7,7 @@ import subprocess
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from datetime import datetime
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -14,10 +15,12 @@ from imapclient.exceptions import IMAPClientAbortError, IMAPClientError, LoginEr
 from imapclient.imapclient import SENT, IMAPClient
 
 from emailvalet.failure import Failure
+from emailvalet.mail.limits import MAX_BYTES
 from emailvalet.runtime import network
 from emailvalet.schemas.mail_accounts import NewMailAccount
 
 TIMEOUT_SECONDS = 30
+WITHHELD = "the mail server gives no text for it"
 UIDS_AT_ONCE = 500  # servers limit the length of a command
 
 
@@ -35,6 +38,11 @@ class Listing(NamedTuple):
     at: float
     size: int
     flags: list[str]
+
+
+class Content(NamedTuple):
+    raw: bytes
+    why_only_headers: str
 
 
 @cache
@@ -76,6 +84,13 @@ class _Client(IMAPClient):  # type: ignore[misc]
 
 class Connection:
     def __init__(self, login: Login, trusted: bool) -> None:
+        self._login = login
+        self._trusted = trusted
+        self._opened = "", 0
+        self._is_closed = False
+        self._connect(login, trusted)
+
+    def _connect(self, login: Login, trusted: bool) -> None:
         network.resolve(login.host, login.port, trusted)
         self._client = _Client(
             login.host,
@@ -118,6 +133,7 @@ class Connection:
                 raise
             raise Refusal(f"there is no folder named {folder}") from None
         next_uid = facts.get(b"UIDNEXT") or max(self._client.search("ALL"), default=0) + 1
+        self._opened = folder, facts[b"UIDVALIDITY"]
         return facts[b"UIDVALIDITY"], next_uid
 
     def uids(self, first: int) -> list[int]:
@@ -129,21 +145,55 @@ class Connection:
         for start in range(0, len(uids), UIDS_AT_ONCE):
             some = uids[start : start + UIDS_AT_ONCE]
             found |= self._client.fetch(some, ["INTERNALDATE", "RFC822.SIZE", "FLAGS"])
+        now = datetime.now()
         return [
-            Listing(uid, moment.timestamp(), facts[b"RFC822.SIZE"], _flags(facts))
+            Listing(
+                uid,
+                (facts.get(b"INTERNALDATE") or now).timestamp(),
+                facts.get(b"RFC822.SIZE") or 0,
+                _flags(facts),
+            )
             for uid, facts in found.items()
-            if (moment := facts.get(b"INTERNALDATE"))
         ]
 
     def flags(self, uids: Sequence[int]) -> dict[int, list[str]]:
         found = self._client.fetch(uids, ["FLAGS"])
         return {uid: _flags(facts) for uid, facts in found.items()}
 
-    def fetch(self, uids: Sequence[int], section: str = "") -> dict[int, bytes]:
+    def fetch(self, listed: Sequence[Listing]) -> dict[int, Content]:
         """A message that has been deleted in the meantime is left out."""
-        found = self._client.fetch(uids, [f"BODY.PEEK[{section}]"])
-        key = f"BODY[{section}]".encode()
-        return {uid: facts[key] for uid, facts in found.items() if facts.get(key) is not None}
+        small = [one.uid for one in listed if one.size <= MAX_BYTES]
+        found = {uid: Content(raw, "") for uid, raw in self._bodies(small, "").items() if raw}
+        for uid, _, size, _ in listed:
+            if uid not in found and uid in (head := self._bodies([uid], "HEADER")):
+                why = f"it is larger than {MAX_BYTES >> 20} MB" if size > MAX_BYTES else WITHHELD
+                found[uid] = Content(head[uid] or b"", why)
+        if found and not any(content.raw for content in found.values()):
+            raise IMAPClientError("no mail at all could be fetched, which may pass")
+        return found
+
+    def _bodies(self, uids: Sequence[int], section: str) -> dict[int, bytes | None]:
+        """One damaged message fails a whole command, and must not hold up the others for ever."""
+        if (found := self._try_fetch(uids, section)) is None:
+            found = {}
+            for uid in uids:
+                alone = self._try_fetch([uid], section)
+                found |= {uid: None} if alone is None else alone
+        return found
+
+    def _try_fetch(self, uids: Sequence[int], section: str) -> dict[int, bytes | None] | None:
+        try:
+            found = self._client.fetch(uids, [f"BODY.PEEK[{section}]"])
+        except IMAPClientError:  # Dovecot also hangs up, so start afresh
+            if self._is_closed:
+                raise
+            folder, validity = self._opened
+            self._hang_up()
+            self._connect(self._login, self._trusted)
+            if self.open(folder)[0] != validity:
+                raise
+            return None
+        return {uid: facts.get(f"BODY[{section}]".encode()) for uid, facts in found.items()}
 
     def wait(self, seconds: float) -> None:
         """Until the open folder changes, or the time is up."""
@@ -160,6 +210,10 @@ class Connection:
 
     def close(self) -> None:
         """Safe from any thread: it ends whatever call is blocked."""
+        self._is_closed = True
+        self._hang_up()
+
+    def _hang_up(self) -> None:
         with suppress(OSError):
             self._client.socket().shutdown(socket.SHUT_RDWR)
         self._client.socket().close()

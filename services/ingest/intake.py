@@ -43,12 +43,12 @@ class Intake:
         self._rate = runtime.settings.rate_limit
         self._busy_until: dict[str, float] = {}
 
-    async def pace(self, user: str, count: int = 1) -> None:
+    async def pace(self, user: str, count: int = 1, may_refuse: bool = True) -> None:
         """Slow a flood down to the user's limit, so that it can't queue ahead of others' mail."""
         if self._rate:
             now = time.monotonic()
             turn = max(self._busy_until.get(user, 0.0), now - BURST_SECONDS)
-            if turn - now > MAX_DELAY_SECONDS:
+            if may_refuse and turn - now > MAX_DELAY_SECONDS:
                 raise TooFast
             self._busy_until[user] = turn + count / self._rate
             if turn > now:
@@ -69,7 +69,7 @@ class Intake:
         """Return the message's id once it is durable."""
         at = at or time.time()
         id = id or ids.of_message(user, folder, message, raw, at)
-        reply_address = next((one.key for one in message.to if devices.REPLY_TAG in one.key), "")
+        reply_address = next((one.key for one in message.to if _REPLY_ADDRESS.search(one.key)), "")
         if folder == "inbox" and reply_address and not (seen or _is_automatic(message)):
             device = await self._runtime.store.read(
                 lambda tx: _replying_device(tx, user, reply_address, message)

@@ -2,12 +2,15 @@
 
 import asyncio
 import time
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Annotated
 
 import sqlalchemy as sql
 from fastapi import APIRouter, Depends, Request, Response
+from pydantic import ValidationError
 
+from emailvalet.failure import explain
 from emailvalet.mail.parse import MAX_BYTES, Unreadable
 from emailvalet.mail.submitted import as_message
 from emailvalet.runtime import ids
@@ -33,9 +36,11 @@ def add(routes: APIRouter, runtime: Runtime, intake: Intake) -> None:
     store = runtime.store
     uploads = Allowance(MAX_UPLOADING_BYTES)
 
-    async def pace(user: str, count: int = 1) -> None:
+    probes = ThreadPoolExecutor(4)  # of their own, since a silent host holds one for long
+
+    async def pace(user: str, count: int = 1, may_refuse: bool = True) -> None:
         try:
-            await intake.pace(user, count)
+            await intake.pace(user, count, may_refuse)
         except TooFast as error:
             raise Problem(429, "rate-limited", str(error), retry_after="2") from None
 
@@ -65,12 +70,15 @@ def add(routes: APIRouter, runtime: Runtime, intake: Intake) -> None:
     async def submit_many(user: User, request: Request, folder: Folder = "inbox") -> Results:
         """Take up to 1,000 messages. One that can't be read stops none of the others."""
 
-        async def accept(new: RawMessage | NewMessage) -> Accepted | Refused:
+        async def accept(item: object) -> Accepted | Refused:
             try:
-                if isinstance(new, RawMessage):
-                    raw, message = new.raw, await mail.read(new.raw)
+                if isinstance(item, dict) and "raw" in item:
+                    message = await mail.read(raw := RawMessage.model_validate(item).raw)
                 else:
+                    new = NewMessage.model_validate(item)
                     raw, message = new.model_dump_json().encode(), as_message(new)
+            except ValidationError as error:
+                return Refused(error=explain(error.errors()))
             except Unreadable as error:
                 return Refused(error=str(error))
             return Accepted(id=await intake.accept("rest", user, folder, message, raw))
@@ -81,7 +89,7 @@ def add(routes: APIRouter, runtime: Runtime, intake: Intake) -> None:
             batch = parse_json(NewMessages, body).messages
             for start in range(0, len(batch), BATCH_STEP):  # so other users get turns in between
                 step = batch[start : start + BATCH_STEP]
-                await pace(user, len(step))
+                await pace(user, len(step), may_refuse=not results)
                 results += await asyncio.gather(*map(accept, step))
         return Results(results=results)
 
@@ -95,7 +103,7 @@ def add(routes: APIRouter, runtime: Runtime, intake: Intake) -> None:
     ) -> MailAccountInfo:
         """Watch an IMAP account, or replace its password. The login is tried first."""
         login = Login(**new.model_dump())
-        progress = await asyncio.to_thread(mail_accounts.probe, login, trusted=False)
+        progress = await asyncio.wrap_future(probes.submit(mail_accounts.probe, login, False))
         return await store.write(lambda tx: mail_accounts.add(tx, user, login, False, progress))
 
     @routes.delete("/v1/mail-accounts/{account}", status_code=204)

@@ -7,7 +7,7 @@ from prometheus_client import Gauge
 
 from emailvalet.runtime.lanes import Lanes
 from emailvalet.runtime.network import listen
-from emailvalet.runtime.retention import delete_some
+from emailvalet.runtime.retention import DAY, delete_some
 from emailvalet.runtime.service import Runtime, Service
 from emailvalet.runtime.store import Transaction
 from emailvalet.services.ingest import routes
@@ -33,6 +33,8 @@ class Ingest(Service):
         self._doors = [(listen(settings.smtp_host, port), lmtp) for port, lmtp in ports if port]
 
     def expire(self, tx: Transaction, before: float) -> int:
+        # A key outlives its message's id, or a new message under it would be dropped as a repeat.
+        before -= self.runtime.settings.retention_days * DAY
         return delete_some(tx, requests, requests.c.stored < before)
 
     async def run(self) -> None:

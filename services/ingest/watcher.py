@@ -12,12 +12,12 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple, TypeVar
 
 from emailvalet.failure import Failure
-from emailvalet.mail.parse import MAX_BYTES, Unreadable, parse_headers
+from emailvalet.mail.parse import Unreadable, parse_headers
 from emailvalet.runtime.service import Runtime
 from emailvalet.runtime.store import Outage, Row
 from emailvalet.runtime.telemetry import note
 from emailvalet.schemas.events import Folder, NoticeRaised, Sign, UserActed, derive_id
-from emailvalet.services.ingest.imap import Connection, Listing, Login, Refusal, explaining
+from emailvalet.services.ingest.imap import Connection, Content, Listing, Login, Refusal, explaining
 from emailvalet.services.ingest.intake import Intake, read
 from emailvalet.services.ingest.mail_accounts import Bookmark, Progress, folders
 from emailvalet.services.ingest.tables import mail_accounts
@@ -93,7 +93,7 @@ class Watcher:
         flags = await self._call(connection.flags, list(self._progress.watched))
         for chunk in _chunks(sorted(found, key=lambda mail: (mail.listing.at, mail.listing.uid))):
             contents = await self._call(self._fetch, connection, chunk)
-            await asyncio.gather(*(self._publish(mail, raw) for mail, raw in contents))
+            await asyncio.gather(*(self._publish(mail, *content) for mail, content in contents))
         for uid, now in flags.items():
             await self._note_flags(uid, now, started)
         for mark in self._progress.bookmarks.values():
@@ -119,24 +119,20 @@ class Watcher:
         history = [uid for uid in uids if uid < new_from][-HISTORY:]
         return connection.describe(history + [uid for uid in uids if new_from <= uid < next_uid])
 
-    def _fetch(self, connection: Connection, chunk: list[Found]) -> list[tuple[Found, bytes]]:
-        contents: dict[Folder, dict[int, bytes]] = {}
+    def _fetch(self, connection: Connection, chunk: list[Found]) -> list[tuple[Found, Content]]:
+        contents: dict[Folder, dict[int, Content]] = {}
         for folder, name in folders(connection).items():
             if listed := [mail.listing for mail in chunk if mail.folder == folder]:
                 if connection.open(name)[0] != self._progress.bookmarks[folder].validity:
                     raise Failure(f"{self._login.host} renumbered its mail")
-                whole = connection.fetch([one.uid for one in listed if one.size <= MAX_BYTES])
-                large = [one.uid for one in listed if one.size > MAX_BYTES]
-                contents[folder] = whole | connection.fetch(large, "HEADER")
+                contents[folder] = connection.fetch(listed)
         pairs = ((mail, contents[mail.folder].get(mail.listing.uid)) for mail in chunk)
-        return [(mail, raw) for mail, raw in pairs if raw is not None]
+        return [(mail, content) for mail, content in pairs if content]
 
-    async def _publish(self, mail: Found, raw: bytes) -> None:
-        folder, (uid, at, size, flags) = mail
+    async def _publish(self, mail: Found, raw: bytes, why_only_headers: str) -> None:
+        folder, (uid, at, _, flags) = mail
         try:
-            if size > MAX_BYTES:
-                raise Unreadable(f"it is larger than {MAX_BYTES >> 20} MB")
-            message = await read(raw)
+            message = parse_headers(raw, why_only_headers) if why_only_headers else await read(raw)
         except Unreadable as error:
             message = parse_headers(raw, str(error))
         first_new_uid = self._progress.bookmarks[folder].first_new_uid

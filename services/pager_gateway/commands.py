@@ -42,7 +42,7 @@ _GRAMMAR: dict[Verb, str] = {
     rf"|h(?:(?:ou)?rs?)?|d(?:ays?)?)|(?P<off>off|0)))?{_END}",
     "auto": f"auto{_END}",
     "all": f"all{_END}",
-    "help": r"\?+",
+    "help": r"\?+|h",
 }
 _PATTERNS = {verb: re.compile(rule, re.IGNORECASE | re.DOTALL) for verb, rule in _GRAMMAR.items()}
 _SECONDS = {"m": 60, "h": 3600, "d": 86_400}
@@ -51,7 +51,7 @@ HELP = (
     "R 12 read    M 12 more",
     "A 12 text    answer",
     "+ 12 wanted  - 12 not wanted",
-    "WHY 12       L list waiting",
+    "WHY 12   F 12 filter   L list",
     "VIP 12  MUTE 12  UNMUTE 12",
     "SNOOZE 2h    SNOOZE OFF",
     "AUTO hold unwanted mail",

@@ -138,11 +138,9 @@ class Conversation:
         pager = self._pager
         before = pager.state.snoozed_until
         until = pager.state.snoozed_until = pager.now + min(seconds, MAX_SNOOZE_SECONDS)
-        held = (messages.c.user == pager.user, messages.c.due.is_not(None))
-        moved = messages.update().where(*held, messages.c.rule == "snoozed").values(due=until)
-        pager.tx.execute(moved)
-        put_off = pages.update().where(pages.c.user == pager.user, pages.c.due == before)
-        pager.tx.execute(put_off.values(due=until))
+        for table in (messages, pages):  # whatever was waiting for the last snooze to end
+            waiting = table.update().where(table.c.user == pager.user, table.c.due == before)
+            pager.tx.execute(waiting.values(due=until))
         if not seconds:
             return self._note("Paging again.")
         end = datetime.fromtimestamp(until, pager.profile.timezone)

@@ -36,7 +36,8 @@ ROUND = 50
 ROUND_SECONDS = 1.0  # so that a slow device's pages are recorded, and cancelled, in good time
 ATTEMPTS_BEFORE_FALLBACK = 3
 MAX_BACK_OFF_SECONDS = 300.0
-GIVE_UP_SECONDS = 86_400.0
+MAX_ATTEMPTS = 300  # about a day
+FRESH_SECONDS = 60.0
 
 DELIVERIES = Counter("emailvalet_deliveries", "Attempts to deliver a page", ["kind", "outcome"])
 BACKLOG = Gauge("emailvalet_pages_waiting", "Pages not yet delivered, in the whole installation")
@@ -93,6 +94,10 @@ class Courier:
         line, queue = await self._store.read(partial(self._next_round, device))
         if not queue or not self._owns(queue[0].user):
             return False
+        if doubtful := list(filter(_may_be_untimely, queue)):
+            is_changed = await self._store.write(partial(self._await_decent_hour, doubtful), "redo")
+            if is_changed:
+                return True
         done: list[int] = []
         failure = None
         deadline = time.time() + ROUND_SECONDS
@@ -133,6 +138,22 @@ class Courier:
         DELIVERIES.labels(kind, "delivered").inc()
         LATENCY.observe(time.time() - page.at)
 
+    def _await_decent_hour(self, queue: list[Row], tx: Transaction) -> bool:
+        """A device that comes back in the night must not wake the user with the evening's mail."""
+        is_any_put_off = False
+        with Pager.open(tx, accounts.get(tx, queue[0].user), time.time(), self.lanes.wake) as pager:
+            for page in queue:
+                mail = pager.find(page.code) if page.code else None
+                case = replace(
+                    pager.situation(sender=mail.address if mail else ""), is_capped=False
+                )
+                rule, outcome = rules.judge(case)
+                if rule in rules.DEFERRING:
+                    this = pages.update().where(pages.c.seq == page.seq, pages.c.due.is_not(None))
+                    tx.execute(this.values(due=outcome.until))
+                    is_any_put_off = True
+        return is_any_put_off
+
     def _put_off(self, page: Row, failure: Undelivered, tx: Transaction) -> None:
         now = time.time()
         waiting = (pages.c.device == page.device) & pages.c.due.is_not(None)
@@ -144,24 +165,21 @@ class Courier:
             back_off = min(2 ** (attempts - 1), MAX_BACK_OFF_SECONDS)
             again = now + max(back_off, failure.retry_after)
             this = pages.update().where(waiting, pages.c.seq == page.seq)
-            tx.execute(this.values(attempts=attempts, due=_decent_hour(pager, page, again)))
+            tx.execute(this.values(attempts=attempts, due=again))
             if failure.retry_after:
                 tx.execute(pages.update().where(waiting, pages.c.due < again).values(due=again))
             if failure.is_gone or failure.retry_after > 60 or attempts >= ATTEMPTS_BEFORE_FALLBACK:
                 _fall_back(pager, page.device, waiting, again)
-            late = waiting if failure.is_gone else waiting & (pages.c.at < now - GIVE_UP_SECONDS)
-            tx.execute(pages.update().where(late).values(status="failed", due=None))
+            if failure.is_gone:
+                tx.execute(pages.update().where(waiting).values(status="failed", due=None))
+            elif attempts >= MAX_ATTEMPTS:
+                tx.execute(this.values(status="failed", due=None))
 
 
-def _decent_hour(pager: Pager, page: Row, moment: float) -> float:
-    """A device that comes back in the night must not wake the user with the evening's mail."""
-    if page.kind == "reply":
-        return moment
-    mail = pager.find(page.code) if page.code else None
-    case = replace(
-        pager.situation(sender=mail.address if mail else ""), now=moment, is_capped=False
-    )
-    return rules.judge(case)[1].until or moment
+def _may_be_untimely(page: Row) -> bool:
+    """The rules have just judged a fresh page of mail, and a reply is never unwelcome."""
+    is_late = page.attempts or time.time() - page.at > FRESH_SECONDS
+    return bool(page.kind == "notice" or (page.kind != "reply" and is_late))
 
 
 def _fall_back(pager: Pager, failing: str, waiting: sql.ColumnElement[bool], again: float) -> None:

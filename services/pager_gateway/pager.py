@@ -51,16 +51,17 @@ class State(BaseModel):
     advised: bool = False
 
 
-def resume_from_backup(tx: Transaction, now: float) -> None:
+def resume_from_backup(tx: Transaction, now: float, user: str | None = None) -> None:
     """What happened after the backup is unknown: send no answer again, and give no code again."""
-    tx.execute(answers.delete())
+    theirs = {"user": user} if user else {}
+    tx.execute(answers.delete().filter_by(**theirs))
     kept = sql.select(messages.c.user, sql.func.count().label("kept")).group_by(messages.c.user)
     counts = {row.user: row.kept for row in tx.execute(kept)}
-    for user, stored in tx.execute(pagers.select()).all():
+    for owner, stored in tx.execute(pagers.select().filter_by(**theirs)).all():
         state = State.model_validate_json(stored)
         state.restored = now
-        state.last_code += max(1000, counts.get(user, 0))
-        tx.execute(_SAVE, {"owner": user, "state": state.model_dump_json().encode()})
+        state.last_code += max(1000, counts.get(owner, 0))
+        tx.execute(_SAVE, {"owner": owner, "state": state.model_dump_json().encode()})
 
 
 def screen_of(device: Device) -> Screen:

@@ -35,9 +35,10 @@ async def send(relay: RelayUrl | None, sender: str, to: Sequence[str], content: 
         raise _refused("the recipient", error.recipients[0].code) from None
     except aiosmtplib.SMTPAuthenticationError as error:
         raise _refused("the login", error.code) from None
-    except aiosmtplib.SMTPResponseException as error:
-        raise _refused("it", error.code) from None
     except (OSError, aiosmtplib.SMTPException) as error:
+        # An answer that can't be understood gets a code too, but it is no refusal.
+        if isinstance(error, aiosmtplib.SMTPResponseException) and error.code >= 400:
+            raise _refused("it", error.code) from None
         if is_connected:
             raise NotSent("the mail relay broke off", may_have_gone=True) from None
         if "certificate" in str(error).lower() or "STARTTLS" in str(error):

@@ -23,6 +23,7 @@ from emailvalet.schemas.events import (
     MessageLabelled,
     MessageScored,
     NoticeRaised,
+    Sign,
     UserActed,
     UserWrote,
     derive_id,
@@ -70,7 +71,7 @@ class PagerGateway(Service):
             case NoticeRaised(device=str(asker)) if device := devices.get(pager.tx, asker):
                 sheet = layout.note(screen_of(device), event.text)
                 pager.send(event.id, "reply", sheet, device=device)
-            case UserActed(message=str(message)):
+            case UserActed(message=str(message)) if event.sign != Sign.PLUS:  # a rule may star mail
                 pager.dismiss(message)
             case UserWrote():
                 for message in event.replied_to:

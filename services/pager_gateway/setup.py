@@ -1,11 +1,13 @@
 """Introduce a new device, and test one."""
 
 import secrets
+from importlib.util import find_spec
 
 from emailvalet.runtime.devices import Device
+from emailvalet.runtime.settings import Settings
 from emailvalet.runtime.vault import Vault
 from emailvalet.schemas.api import Page
-from emailvalet.schemas.devices import AddedDevice
+from emailvalet.schemas.devices import AddedDevice, DeviceKind
 from emailvalet.services.pager_gateway import layout
 from emailvalet.services.pager_gateway.channels import ntfy
 from emailvalet.services.pager_gateway.channels.base import Line, Undelivered
@@ -22,6 +24,15 @@ def introduce(device: Device, vault: Vault) -> AddedDevice:
         added.pages_url = ntfy.topic_url(hidden, "pages")
         added.replies_url = ntfy.topic_url(hidden, "replies")
     return added
+
+
+def lacking(kind: DeviceKind, settings: Settings) -> str | None:
+    """What the operator has yet to set up for this kind of device."""
+    if kind == "sms" and not (settings.twilio_token and settings.public_url):
+        return "the EMAILVALET_TWILIO_* variables and EMAILVALET_PUBLIC_URL"
+    if kind == "email" and not settings.smtp_relay:
+        return "EMAILVALET_SMTP_RELAY"
+    return "the `apprise` extra" if kind == "apprise" and not find_spec("apprise") else None
 
 
 async def send_test_page(line: Line) -> None:

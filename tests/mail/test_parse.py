@@ -119,6 +119,10 @@ def test_a_multipart_whose_boundary_never_comes_shows_its_body():
     assert with_headers(b"Content-Type: multipart/mixed; boundary=x", b"hello").text == "hello"
 
 
+def test_the_colours_of_a_terminal_leave_nothing_behind():
+    assert with_headers(b"To: a@example.org", b"\x1b[1;32mOK\x1b[0m").text == "OK"
+
+
 def test_a_bad_date_is_no_date():
     assert with_headers(b"Date: the day before yesterday").date is None
     assert with_headers(b"Date: 2 Jan 2027 09:00 +0100").date.isoformat().endswith("+01:00")
@@ -194,13 +198,14 @@ def test_long_text_is_cut_between_characters_and_marked():
     [
         (b"", "not a mail message"),
         (b"just some words", "not a mail message"),
+        (CLEAN.replace(b"\n", b""), "line ends"),
         (nested(51), "50 deep"),
         (nested(300), "50 deep"),
         (b"To: " + b"a" * 2_000_000, "headers are larger"),
         (CLEAN + b"\n" * 2_000_000, "lines"),
         (CLEAN + b"--x\n" * 200_000, "boundaries"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_refusals_name_their_cause(raw, cause):
     with pytest.raises(Unreadable, match=cause):

@@ -121,7 +121,7 @@ class Ntfy(Receiver):
 
 
 class Relay:
-    """A real SMTP server that keeps what it is given. It refuses recipients named `nobody`."""
+    """A real SMTP server that keeps what it is given. Some recipients make it misbehave."""
 
     def __init__(self):
         self.envelopes = []
@@ -144,7 +144,7 @@ class Relay:
 
     async def handle_DATA(self, server, session, envelope):
         self.envelopes.append(envelope)
-        return "250 OK"
+        return "what?" if envelope.rcpt_tos[0].startswith("garbled@") else "250 OK"
 
     def sent_by(self, address):
         mine = (one for one in self.envelopes if one.mail_from == address)

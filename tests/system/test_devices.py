@@ -136,6 +136,13 @@ def test_an_answer_that_fails_says_why(server, relay, fields, report):
     assert relay.sent_by(user.address) == []
 
 
+def test_an_answer_that_may_have_gone_is_not_tried_again(server, relay):
+    user = server.add_user()
+    code = user.page(user.submit(sender="garbled@faß.example"))["code"]
+    assert "may not have been sent" in words(user.say(f"A {code} hello"))
+    assert [mail["To"] for mail in relay.sent_by(user.address)] == ["garbled@xn--fa-hia.example"]
+
+
 def test_an_answer_goes_to_reply_to_from_the_address_written_to_with_no_added_header(server, relay):
     user = server.add_user("--address", "second@example.org")
     raw = (
@@ -223,7 +230,8 @@ def test_a_pager_with_an_address_answers_through_the_valet_and_nothing_loops(ser
         mail.set_content(text)
         return user.submit(bytes(mail))
 
-    user.submit()
+    parking = user.address.replace("@", "+valet-parking@")
+    back("An ordinary address", parking, "robot@example.net", Auto_Submitted="auto-generated")
     page = sent(1)
     assert (page["To"], page["Auto-Submitted"]) == ("pager@example.com", "auto-generated")
     way_back = page["Reply-To"]
@@ -235,7 +243,7 @@ def test_a_pager_with_an_address_answers_through_the_valet_and_nothing_loops(ser
     assert "Not understood" in sent(2).get_content()
     back("more gibberish", way_back)
     back("A 1 On my way\n\nOn Monday, EmailValet wrote:\n> #1 Ana", way_back)
-    assert (sent(3)["To"], sent(3).get_content()) == ("Ana Ruiz <ana@example.net>", "On my way\r\n")
+    assert (sent(3)["To"], sent(3).get_content()) == ("robot@example.net", "On my way\r\n")
     assert "Answer sent" in sent(4).get_content()
 
     guessed = way_back.replace("@", "0@")

@@ -70,7 +70,7 @@ def test_mail_read_elsewhere_is_not_paged_late(server, dovecot):
     connect(user, dovecot)
     user.say("SNOOZE 1h")
     with dovecot.client(user.name) as client:
-        for number, flags in ((1, []), (2, ["\\Seen"]), (3, [])):
+        for number, flags in ((1, []), (2, ["\\Seen"]), (3, ["\\Flagged"])):
             client.append("INBOX", invented(number, Subject=f"new {number}"), flags)
         until(lambda: len(user.get("/v1/mail")["mail"]) == 2)
         client.select_folder("INBOX")
@@ -78,6 +78,39 @@ def test_mail_read_elsewhere_is_not_paged_late(server, dovecot):
     until(lambda: user.say("L").startswith("1 waiting"))
     user.say("SNOOZE OFF")
     assert until(lambda: subjects(user)) == ["new 3"]
+
+
+def test_old_unread_mail_outlives_a_failed_delivery(server, dovecot, receiver):
+    user = server.add_user("--webhook", receiver.url)
+    connect(user, dovecot)
+    receiver.status = 503
+    server.process("ingest").kill()
+    server.query("UPDATE mail_accounts SET checked = checked - 8 * 86400")  # it was off for a week
+    with dovecot.client(user.name) as client:
+        client.append("INBOX", invented(1), msg_time=LAST_WEEK)
+    server.start()
+    until(lambda: len(receiver.requests) > 1)
+    receiver.status = 200
+    receiver.pages(1)
+
+
+def test_a_message_that_the_server_cannot_read_holds_up_no_other(server, dovecot):
+    user = server.add_user()
+    connect(user, dovecot)
+    server.process("ingest").kill()
+    with dovecot.client(user.name) as client:
+        for number in (1, 2, 3):
+            client.append("INBOX", invented(number, Subject=f"new {number}"))
+        client.select_folder("INBOX")
+        client.fetch([1, 2, 3], ["RFC822.SIZE", "INTERNALDATE"])
+    files = dovecot.maildir(user.name).glob("[cn][ue][rw]/*")
+    next(file for file in files if b"new 2" in file.read_bytes()).chmod(0)
+    server.start()
+    assert until(lambda: subjects(user)[2:] and subjects(user)) == [
+        "(no subject)",
+        "new 1",
+        "new 3",
+    ]
 
 
 def test_nothing_is_missed_or_paged_twice_across_restarts_and_renumbering(server, dovecot):

@@ -50,12 +50,13 @@ def problem(response):
         ("", JSON, b'{"from": "a@b", "date": "01/02/2027"}', 422, "date: write it like"),
         ("", JSON, b'{"from": "a@b", "text": "\\ud800"}', 422, "Invalid JSON"),
         ("", JSON, b"[" * 100_000, 422, "Invalid JSON"),
+        ("", JSON, b'{"from": "%s"}' % (b"a" * 2_000_000), 422, "headers are larger"),
         ("?folder=junk", RAW, invented(1), 422, "folder"),
         ("", {"Content-Type": "multipart/form-data"}, invented(1), 415, "message/rfc822"),
         ("", RAW | {"Authorization": "Bearer wrong"}, invented(1), 401, "token"),
         ("", RAW | {"Authorization": ""}, invented(1), 401, "token"),
     ],
-    ids=range(13),
+    ids=range(14),
 )
 def test_bad_input_gets_a_problem_that_names_the_cause(user, query, headers, body, status, cause):
     code, _, detail = problem(user.call("POST", f"/v1/messages{query}", headers, content=body))
@@ -95,6 +96,8 @@ def test_json_as_people_write_it_gives_the_same_message(user):
 def test_retries_collapse_but_different_messages_never_do(user):
     same = [user.submit(raw) for raw in (invented(7), b"Received: by relay\r\n" + invented(7))]
     assert len(set(same)) == 1
+    with_file = invented(11, Content_Type="application/pdf")
+    assert user.submit(with_file) == user.submit(with_file.replace(b"\r\n", b"\n"))
     unnamed = [f"Subject: {word}\n\ntext".encode() for word in ("one", "two")]
     others = [user.submit(raw) for raw in (invented(7, Subject="Other"), *unnamed)]
     for message in {*same, *others}:
@@ -113,11 +116,12 @@ def test_an_idempotency_key_names_one_message(user):
 
 def test_one_bad_message_in_a_batch_stops_no_other(user):
     batch = [{"raw": base64.b64encode(raw).decode()} for raw in (invented(10), b"junk")]
-    batch.append({"from": "bo@example.net", "subject": "Third"})
-    first, second, third = user.call("POST", "/v1/messages/batch", json={"messages": batch}).json()[
-        "results"
-    ]
+    batch += [{"from": "bo@example.net", "subject": "Third"}, {"subject": "x"}, {"raw": "a"}, 7]
+    first, second, third, *bad = user.call(
+        "POST", "/v1/messages/batch", json={"messages": batch}
+    ).json()["results"]
     assert first["id"] == user.submit(invented(10))
+    assert bad[0]["error"] == "from: Field required" and all("error" in one for one in bad)
     assert "not a mail message" in second["error"]
     assert "Third" in user.page(third["id"])["text"]
 
@@ -176,9 +180,11 @@ def test_the_data_folder_is_private_and_holds_no_token_or_secret(server, user):
 
 
 def test_a_flood_is_slowed_and_then_refused_without_touching_other_users(tmp_path):
-    with Installation(tmp_path, rate_limit=5) as limited:
+    with Installation(tmp_path, rate_limit=8) as limited:
         flooder, other = limited.start().add_user(), limited.add_user()
-        ids = submit_all(flooder, [("inbox", invented(n)) for n in range(60)], connections=60)
-        assert 10 <= len(set(ids) - {None}) < 50
+        ids = submit_all(flooder, [("inbox", invented(n)) for n in range(100)], connections=100)
+        assert 16 <= len(set(ids) - {None}) < 100
         assert limited.metric("emailvalet_problems_total", type="rate-limited") == ids.count(None)
-        other.page(other.submit())
+        batch = [{"from": "a@example.net", "subject": str(number)} for number in range(51)]
+        accepted = other.call("POST", "/v1/messages/batch", json={"messages": batch})
+        assert len(accepted.raise_for_status().json()["results"]) == 51

@@ -20,6 +20,7 @@ MARK = "zebracrossing"
         (["user", "set", "nobody", "mode=auto"], "no user named"),
         (["serve", "--only", "ingest"], "EMAILVALET_KAFKA"),
         (["serve", "--smtp-relay", "smtp://user:hunter2@"], "smtp_relay"),
+        (["serve", "--smtp-relay", "127.0.0.1:25"], "write it like smtp://"),
         (["restore", "/"], "not a data folder"),
     ],
 )
@@ -143,6 +144,7 @@ def test_a_user_moves_with_their_model_from_sqlite_to_either_backend(running, tm
     again = user.submit(text="kept text")
     assert user.decision(again)["score"] == pytest.approx(expected, rel=0.2)
     assert user.decision(again)["score"] < user.decision(message)["score"]
+    assert int(user.page(again)["code"]) > 2  # the old server gave that one after the export
     until(lambda: again in [page["message"] for page in receiver.pages()])
     assert user.say("R 1").startswith("kept text")
 

@@ -1,5 +1,6 @@
 """`emailvalet device ...`"""
 
+import sys
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -32,8 +33,9 @@ def add(
 ) -> None:
     """Add a device. Pages go to the first, and to the next when one keeps failing."""
     from emailvalet.runtime import devices
+    from emailvalet.runtime.settings import Settings
     from emailvalet.schemas.devices import NewDevice
-    from emailvalet.services.pager_gateway.setup import introduce
+    from emailvalet.services.pager_gateway.setup import introduce, lacking
 
     screen = {"rows": rows, "columns": columns, "daily_cap": daily_cap}
     new = NewDevice.model_validate(
@@ -41,7 +43,10 @@ def add(
     )
     with changing(data, name) as (tx, account):
         added = introduce(devices.add(tx, account.id, new, trusted=True), tx.vault)
-    show(added.model_dump(exclude_none=True), as_json)
+    hidden = None if as_json or new.kind == "webhook" else {"secret"}
+    show(added.model_dump(exclude_none=True, exclude=hidden), as_json)
+    if lack := lacking(new.kind, Settings.load()):
+        print(f"To use it, the server needs {lack}.", file=sys.stderr)
 
 
 @commands.command("list")
@@ -80,14 +85,18 @@ def test(
             chosen = [_own(tx, account.id, device)] if device else devices.of_user(tx, account.id)
         if not (chosen := [one for one in chosen if one.kind != "console"]):
             raise Failure("there is no device to test: add one with `emailvalet device add`")
+        failures = []
         for one in chosen:
             try:
                 asyncio.run(send(one))
             except Undelivered as failure:
-                raise Failure(f"the test page to {one.kind} {one.id} failed: {failure}") from None
+                failures.append(f"the test page to {one.kind} {one.id} failed: {failure}")
+                continue
             with store.transaction() as tx:
                 devices.switch(tx, one.id, enabled=True)
             print(f"Sent a test page to {one.kind} {one.id}.")
+    if failures:
+        raise Failure("; ".join(failures))
 
 
 @commands.command()

@@ -52,9 +52,15 @@ def export_user(name: Name, folder: Folder, data: Data = None) -> None:
 def import_user(name: Name, folder: Folder, data: Data = None) -> None:
     """Copy a user in from an export, a backup or any data folder. Their token stays valid."""
     from emailvalet.runtime import accounts, archive
+    from emailvalet.services.pager_gateway.pager import resume_from_backup
 
     with _inward(folder, data) as (source, target):
-        archive.copy_user(source, target, accounts.named(source, name).id)
+        try:
+            user = accounts.named(source, name).id
+        except Failure:
+            raise Failure(f"no user is named {name} there: `user list --data {folder}`") from None
+        archive.copy_user(source, target, user)
+        resume_from_backup(target, time.time(), user)
     print(f"Imported {name}.")
 
 

@@ -12,6 +12,7 @@ _INVISIBLE = re.compile(
     "[\x00-\x08\x0e-\x1f\x7f-\x9f\xad\u034f\u061c\u200b\u200e\u200f\u202a-\u202e\u2060-\u2069"
     "\ud800-\udfff\ufeff]+"
 )
+_COLOURS = re.compile(r"\x1b\[[0-9;]{0,20}[mK]")  # in the output of scripts that cron mails
 _PLAIN_ASCII = bytes([9, 10, *range(32, 127)])
 
 
@@ -31,7 +32,7 @@ def visible(text: str) -> str:
     rest = odd.decode(errors="surrogatepass")
     if not (rest and (_LINE_ENDS.search(rest) or _INVISIBLE.search(rest))):
         return text
-    return _INVISIBLE.sub("", _LINE_ENDS.sub("\n", text))
+    return _INVISIBLE.sub("", _LINE_ENDS.sub("\n", _COLOURS.sub("", text)))
 
 
 def one_line(text: str) -> str:

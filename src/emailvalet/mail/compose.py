@@ -7,6 +7,8 @@ from email.message import Message
 from email.policy import compat32
 from email.utils import format_datetime, formataddr
 
+import idna
+
 from emailvalet.failure import Failure
 from emailvalet.schemas.message import Address
 
@@ -20,7 +22,9 @@ def deliverable(address: str) -> str:
     name, _, domain = address.rpartition("@")
     try:
         if name and name.isascii() and not set(address) & set(' <>(),;:"\\[]'):
-            return f"{name}@{domain.encode('idna').decode()}"
+            # Python's own codec follows an older standard, and would send faß.de's mail to fass.de.
+            host = domain if domain.isascii() else idna.encode(domain, uts46=True).decode()
+            return f"{name}@{host}"
     except UnicodeError:
         pass
     raise Failure("that address can't be written to")

@@ -20,7 +20,7 @@ MAX_ADDRESSES = 1000
 MAX_NAME = 200
 MAX_ADDRESS = 320
 
-_QUOTED = r'"(?:[^"\\]|\\.){0,500}+"'
+_QUOTED = r'(?<!\\)"(?:[^"\\]|\\.){0,500}+"'
 _ENCODED = r"=\?[^?\s]{1,40}\?[bBqQ]\?[^?]{0,500}+\?="
 _MAILBOX = re.compile(rf'(?:[^,;"(<=]++|{_QUOTED}|{_ENCODED}|\([^()]*+\)|<[^<>,]*+>|[^,;])++')
 _ANGLED = re.compile(r"<([^<>]*)>[^<>]*$")

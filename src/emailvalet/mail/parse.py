@@ -33,6 +33,7 @@ _HEADER = re.compile(
     rf"\n({'|'.join((*_NAMES, *_NAMES_OF_IDS, 'content-type'))})[ \t]*:(.*+(?:\n[ \t].*+)*+)"
 )
 _PREAMBLE = re.compile(rb"(?:\xef\xbb\xbf)?\s*+(?:>?From [^:\s].*\n)?")
+_RUN_TOGETHER = re.compile(rb"(?:From|To|Subject|Date): ")
 _BLANK_LINE = re.compile(rb"\n\r?\n")
 
 
@@ -40,6 +41,8 @@ def parse(raw: bytes) -> Message:
     if len(raw) > MAX_BYTES:
         raise Unreadable(f"the message is larger than {MAX_BYTES >> 20} MB")
     raw = _as_sent(raw)
+    if b"\n" not in raw and len(_RUN_TOGETHER.findall(raw[:MAX_HEADER_BYTES])) > 1:
+        raise Unreadable("the message has lost its line ends: with curl, use --data-binary")
     blank = _BLANK_LINE.search(raw, 0, MAX_HEADER_BYTES)
     if (body_start := blank.end() if blank else len(raw)) > MAX_HEADER_BYTES:
         raise Unreadable(f"the headers are larger than {MAX_HEADER_BYTES >> 20} MB")

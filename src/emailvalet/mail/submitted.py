@@ -2,6 +2,7 @@
 
 from email.utils import format_datetime
 
+from emailvalet.mail.limits import MAX_HEADER_BYTES, Unreadable
 from emailvalet.mail.parse import assemble, parse
 from emailvalet.schemas.api import NewMessage, RawMessage
 from emailvalet.schemas.message import Message
@@ -21,4 +22,6 @@ def as_message(new: NewMessage | RawMessage) -> Message:
     }
     # As they would be in a raw message, so that both forms are read by the same rules.
     headers = {name: value.encode().decode("latin-1") for name, value in fields.items() if value}
+    if sum(map(len, headers.values())) > MAX_HEADER_BYTES:
+        raise Unreadable(f"the headers are larger than {MAX_HEADER_BYTES >> 20} MB")
     return assemble(headers, new.text or "", [])

@@ -45,7 +45,9 @@ def add(tx: Transaction, name: str, profile: Profile) -> tuple[Account, str]:
         profile=profile.model_dump(mode="json"),
         created=time.time(),
     ):
-        raise Failure(f"there is already a user named {name}")
+        raise Failure(
+            f"there is already a user named {name}: see `emailvalet user set` and `user token`"
+        )
     _index_addresses(tx, account.id, profile)
     return account, token
 

@@ -6,6 +6,7 @@ A backup and an export are ordinary data folders, so they are migrated like any 
 import sqlalchemy as sql
 
 from emailvalet.failure import Failure
+from emailvalet.runtime import devices
 from emailvalet.runtime.embedded_log import SHARD
 from emailvalet.runtime.store import Transaction
 from emailvalet.runtime.tables import facts, metadata, offsets, outbox, users
@@ -18,6 +19,8 @@ def copy_user(source: Transaction, target: Transaction, user: str) -> None:
     clash = (users.c.id == them.id) | (users.c.name == them.name)
     if target.execute(users.select().where(clash)).first():
         raise Failure(f"there is already a user named {them.name}")
+    for device in devices.of_user(source, user):
+        devices.check_number(target, device.kind, device.address)
     _copy(source, target, users, users.c.id == user)
     for table in metadata.sorted_tables:
         if "user" in table.c:

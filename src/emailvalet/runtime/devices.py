@@ -62,8 +62,7 @@ def add(tx: Transaction, user: str, new: NewDevice, trusted: bool) -> Device:
     """A user's devices are tried in the order in which they were added."""
     if new.kind != "console" and len(of_user(tx, user)) >= MAX_DEVICES:
         raise Failure(f"a user may have {MAX_DEVICES} devices: remove one first")
-    if new.kind == "sms" and with_number(tx, new.address):
-        raise Failure("that number is already in use: its replies can go to only one user")
+    check_number(tx, new.kind, new.address)
     secret = "whsec_" + base64.b64encode(secrets.token_bytes(32)).decode()
     hidden = Secrets(target=new.target, secret=secret, token=new.token)
     device = Device(
@@ -81,6 +80,11 @@ def add(tx: Transaction, user: str, new: NewDevice, trusted: bool) -> Device:
     )
     tx.add(devices, **device._asdict())
     return device
+
+
+def check_number(tx: Transaction, kind: DeviceKind, address: str) -> None:
+    if kind == "sms" and with_number(tx, address):
+        raise Failure("that number is already in use: its replies can go to only one user")
 
 
 def of_user(tx: Transaction, user: str) -> list[Device]:

@@ -1,5 +1,7 @@
 """The ids of messages."""
 
+from pydantic_core import to_json
+
 from emailvalet.schemas.events import Folder, derive_id
 from emailvalet.schemas.message import Message
 
@@ -10,7 +12,10 @@ RETRY_SECONDS = 600
 def of_message(user: str, folder: Folder, message: Message, raw: bytes, at: float) -> str:
     """Copies of one message get one id, whatever route each took. Different messages never do."""
     if message.message_id:
-        return _checked(user, folder, message.__pydantic_serializer__.to_json(message))
+        sizes = {"attachments": {"__all__": {"size"}}}  # they depend on the route's line ends
+        return _checked(
+            user, folder, to_json(message, exclude=sizes if message.attachments else None)
+        )
     # With no date either, the same bytes may be a retry or tomorrow's alert. Only time can tell.
     return _checked(user, folder, raw, "" if message.date else str(at // RETRY_SECONDS))
 

@@ -59,6 +59,7 @@ class KafkaLog(Log):
             "sasl_plain_username": settings.kafka_username,
             "sasl_plain_password": password and password.get_secret_value(),
         }
+        self._sender = ThreadPoolExecutor(1)  # so that no other slow work can hold up mail
         self._unrelayed: set[str] = set()
         self._outbox_grew = asyncio.Event()
         store.on_publish = self._announce
@@ -95,6 +96,7 @@ class KafkaLog(Log):
             await asyncio.to_thread(self.admin.describe_cluster)
 
     def close(self) -> None:
+        self._sender.shutdown()
         self._producer.close(timeout=2)
         self.admin.close()
 
@@ -123,7 +125,7 @@ class KafkaLog(Log):
         self._outbox_grew.set()
 
     async def _append(self, records: Sequence[Outgoing]) -> None:
-        await asyncio.to_thread(self._send, records)
+        await asyncio.wrap_future(self._sender.submit(self._send, records))
 
     def _send(self, records: Sequence[Outgoing]) -> None:
         with _as_outage():

@@ -162,6 +162,14 @@ def test_snooze_pauses_everything_until_it_ends_or_is_ended(desk):
     assert codes(*desk.at(4, 13, 1)) == [2, 1]
 
 
+def test_ending_a_snooze_releases_what_other_rules_had_held_into_it(desk):
+    desk.mail(action="hold")
+    desk.say("SNOOZE 7d")
+    assert desk.at(4, 17) == []
+    desk.say("SNOOZE OFF")
+    assert len(desk.at(4, 17, 1)) == 1
+
+
 def test_mail_dealt_with_elsewhere_is_not_paged_late(desk):
     desk.say("SNOOZE 1h")
     desk.mail()
