@@ -64,7 +64,7 @@ def beside(ours, theirs):
 def rest(bench):
     """REST to decision and page, embedded and durable."""
     for name in MAILBOXES:
-        mail = real_mail(name)
+        mail = real_mail(name)[:4400]
         theirs = baseline_rate(mail)
         for label, settings in (("replies as labels", {}), ("all mail labelled", AT_ONCE)):
             with bench.installation() as valet:

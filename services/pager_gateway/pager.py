@@ -26,6 +26,18 @@ PageKind = Literal["forward", "notify", "notice", "reply"]
 _MINE = pagers.c.user == sql.bindparam("owner")
 _LOCK = sql.select(pagers.c.state).where(_MINE).with_for_update()
 _SAVE = pagers.update().where(_MINE)
+_DISMISS = (
+    messages.update()
+    .filter_by(user=sql.bindparam("owner"), id=sql.bindparam("which"), waiting=True)
+    .values(waiting=False, due=None)
+    .returning(messages.c.code)
+)
+_CANCEL = (
+    pages.update()
+    .filter_by(user=sql.bindparam("owner"), code=sql.bindparam("which"), status="waiting")
+    .where(pages.c.kind != "reply")
+    .values(status="cancelled", due=None)
+)
 
 
 def _by_code(table: sql.Table) -> sql.Select[*tuple[Any, ...]]:
@@ -155,12 +167,8 @@ class Pager:
 
     def dismiss(self, message: str) -> None:
         """The user has dealt with it, here or elsewhere, so it is neither listed nor paged late."""
-        mine = (messages.c.user == self.user) & (messages.c.id == message) & messages.c.waiting
-        done = messages.update().where(mine).values(waiting=False, due=None)
-        if code := self.tx.execute(done.returning(messages.c.code)).scalar():
-            unsent = (pages.c.status == "waiting") & (pages.c.kind != "reply")
-            its_pages = pages.update().where(pages.c.user == self.user, pages.c.code == code)
-            self.tx.execute(its_pages.where(unsent).values(status="cancelled", due=None))
+        if code := self.tx.execute(_DISMISS, {"owner": self.user, "which": message}).scalar():
+            self.tx.execute(_CANCEL, {"owner": self.user, "which": code})
 
     def _console(self) -> Device:
         found = (device for device in self.devices if device.kind == "console")

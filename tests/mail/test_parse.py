@@ -37,6 +37,7 @@ def nested(depth):
         b"From ana@example.net Sat Jan  2 09:00:00 2027\n" + CLEAN,
         CLEAN.replace(b"Subject", b"SUBJECT").replace(b"From", b"from"),
         CLEAN.rstrip(),
+        CLEAN.replace(b"\n\n", b"\n"),
     ],
 )
 def test_a_message_as_people_save_it_reads_like_a_clean_one(saved):

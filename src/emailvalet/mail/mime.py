@@ -121,16 +121,15 @@ def _attachment(part: Part) -> Attachment:
 
 
 def _header(part: Part, name: str) -> str:
-    found = part.headers.get(name)
-    return (found or next((v for k, v in part.headers.items() if k.title() == name), [""]))[0]
+    return next((values[0] for key, values in part.headers.items() if key.lower() == name), "")
 
 
 def _text(part: Part) -> str:
     if part.is_message:
         inner = part.children[0] if part.children else part
-        return f"Forwarded from {_header(inner, 'From')}: {_header(inner, 'Subject')}"
+        return f"Forwarded from {_header(inner, 'from')}: {_header(inner, 'subject')}"
     content = part.content or b""
-    charset = _CHARSET.search(_header(part, "Content-Type"))
+    charset = _CHARSET.search(_header(part, "content-type"))
     text = decode(content[:MAX_PART_BYTES], charset[1] if charset else None)
     if part.content_type == "text/html":
         return html.to_text(visible(text)) + (" [cut]" if len(content) > MAX_PART_BYTES else "")

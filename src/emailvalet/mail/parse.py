@@ -28,12 +28,14 @@ MARKS = (
 )
 _NAMES = (*MARKS, "from", "to", "cc", "reply-to", "subject", "date", "return-path")
 _NAMES_OF_IDS = ("message-id", "in-reply-to", "references")
+_NAMES_FOR_MIME = ("content-type", "content-transfer-encoding", "content-disposition")
 # It runs on the headers in lower case, which is much quicker than ignoring case.
 _HEADER = re.compile(
-    rf"\n({'|'.join((*_NAMES, *_NAMES_OF_IDS, 'content-type'))})[ \t]*:(.*+(?:\n[ \t].*+)*+)"
+    rf"\n({'|'.join((*_NAMES, *_NAMES_OF_IDS, *_NAMES_FOR_MIME))})[ \t]*:(.*+(?:\n[ \t].*+)*+)"
 )
 _PREAMBLE = re.compile(rb"(?:\xef\xbb\xbf)?\s*+(?:>?From [^:\s].*\n)?")
 _RUN_TOGETHER = re.compile(rb"(?:From|To|Subject|Date): ")
+_STRAY_LINE = re.compile(rb"\n[!-9;-~]++[^:]")  # no header, so perhaps the start of the body
 _BLANK_LINE = re.compile(rb"\n\r?\n")
 
 
@@ -48,6 +50,10 @@ def parse(raw: bytes) -> Message:
         raise Unreadable(f"the headers are larger than {MAX_HEADER_BYTES >> 20} MB")
     if not (found := _read_headers(raw[:body_start])):
         raise Unreadable("this is not a mail message: it starts with no From, To or Subject header")
+    if not _STRAY_LINE.search(raw, 0, body_start):
+        # The MIME parser would spend most of its time on Received and DKIM headers.
+        kept = "".join(f"{name}: {found[name]}\n" for name in _NAMES_FOR_MIME if name in found)
+        raw, body_start = f"{kept}\n".encode("latin-1") + raw[body_start:], len(kept) + 1
     return assemble(found, *mime.read(raw, body_start))
 
 

@@ -1,5 +1,6 @@
 """The one loop by which every service takes events from the log, each exactly once."""
 
+import asyncio
 import logging
 import time
 from collections import defaultdict
@@ -11,16 +12,19 @@ from prometheus_client import Counter, Gauge
 from pydantic import ValidationError
 
 from emailvalet.failure import Failure
-from emailvalet.runtime import accounts
-from emailvalet.runtime.log import Record
+from emailvalet.runtime import accounts, codec
+from emailvalet.runtime.log import BATCH, Record
 from emailvalet.runtime.service import Service
 from emailvalet.runtime.store import Conflict, Outage, Transaction
 from emailvalet.runtime.tables import dead_letters, handled, offsets
 from emailvalet.runtime.telemetry import cause, note, surviving_outages
-from emailvalet.schemas.events import EVENTS, AnyEvent, EventFailed, derive_id
+from emailvalet.schemas.events import AnyEvent, EventFailed, derive_id
 
 ATTEMPTS = 3
 MAX_DEAD_IN_A_ROW = 20
+# A transaction costs as much as several events, so a busy service lets the next batch fill up.
+BUSY = 12
+LINGER_SECONDS = 0.05
 
 HANDLED = Counter("emailvalet_events_handled", "Events taken from the log", ["service"])
 DEAD = Counter("emailvalet_dead_letters", "Events that failed three times", ["service"])
@@ -61,6 +65,8 @@ class Consumer:
                 try:
                     if records := await self._subscription.poll():
                         await self._take(records)
+                    if BUSY <= len(records) < BATCH:
+                        await asyncio.sleep(LINGER_SECONDS)
                 except Conflict:
                     self._subscription.rewind()
                 except Outage:
@@ -96,7 +102,7 @@ class Consumer:
         # 1. Advance the offsets, unless another process already has.
         self._advance(tx, records)
         # 2. Skip the events that were handled before, and those of users who have been erased.
-        events = [EVENTS.validate_json(record.value) for record in records]
+        events = [codec.load(record.value) for record in records]
         users = accounts.load(tx, {event.user for event in events})
         by_user: dict[str, list[AnyEvent]] = defaultdict(list)
         for event in self._unseen(tx, [event for event in events if event.user in users]):
@@ -129,7 +135,7 @@ class Consumer:
         if self._dead_in_a_row >= MAX_DEAD_IN_A_ROW:
             raise Failure(f"{name} stopped after {MAX_DEAD_IN_A_ROW} dead letters in a row: {why}")
         try:
-            event = EVENTS.validate_json(record.value)
+            event = codec.load(record.value)
         except ValidationError:
             event = None
         letter = EventFailed(

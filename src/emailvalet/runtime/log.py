@@ -10,12 +10,13 @@ from typing import NamedTuple
 import sqlalchemy as sql
 from prometheus_client import Gauge
 
+from emailvalet.runtime import codec
 from emailvalet.runtime.store import Outage, Store, Transaction
 from emailvalet.runtime.tables import dead_letters, offsets, outbox
 from emailvalet.runtime.telemetry import note, surviving_outages
-from emailvalet.schemas.events import EVENTS, AnyEvent, Topic
+from emailvalet.schemas.events import AnyEvent, Topic
 
-BATCH = 100
+BATCH = 200
 MAX_PENDING_BYTES = 64 * 1024 * 1024
 
 OUTBOX = Gauge("emailvalet_outbox_rows", "Events in the outbox, in the whole installation")
@@ -110,7 +111,7 @@ class Log(ABC):
 
     async def publish(self, event: AnyEvent) -> None:
         """Return once the event is durable, or raise `Outage`. Consumers use the transaction's."""
-        record = Outgoing(event.topic, event.user, EVENTS.dump_json(event))
+        record = Outgoing(event.topic, event.user, codec.dump(event))
         with self._allowance.share() as take:
             take(len(record.value))
             stored = asyncio.get_running_loop().create_future()

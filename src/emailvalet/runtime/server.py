@@ -128,6 +128,7 @@ async def serve(settings: Settings, kinds: Sequence[type[Service]]) -> None:
             async with running(settings, kinds) as services:
                 server = WebServer(application(services))
                 gc.freeze()  # or every full collection would walk through all that was imported
+                gc.set_threshold(20_000)  # a batch makes more objects than the usual 700
                 host, port = door.getsockname()[:2]
                 names = [kind.name for kind in kinds]
                 note(logging.INFO, "started", url=f"http://{host}:{port}", services=names)

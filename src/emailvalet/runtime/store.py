@@ -12,12 +12,12 @@ import sqlalchemy as sql
 from sqlalchemy import exc
 
 from emailvalet.failure import Failure
-from emailvalet.runtime import migrations
+from emailvalet.runtime import codec, migrations
 from emailvalet.runtime.databases import Mode, PostgreSQL, SQLite
 from emailvalet.runtime.settings import Settings
 from emailvalet.runtime.tables import outbox
 from emailvalet.runtime.vault import Vault
-from emailvalet.schemas.events import EVENTS, AnyEvent
+from emailvalet.schemas.events import AnyEvent
 
 T = TypeVar("T")
 Row = sql.Row[*tuple[Any, ...]]
@@ -50,7 +50,7 @@ class Transaction:
         return self.execute(statement, row).first() is not None
 
     def publish(self, event: AnyEvent) -> None:
-        self.add(outbox, topic=event.topic, user=event.user, value=EVENTS.dump_json(event))
+        self.add(outbox, topic=event.topic, user=event.user, value=codec.dump(event))
         self.topics.add(event.topic)
 
     def execute(
