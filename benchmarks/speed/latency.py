@@ -22,8 +22,17 @@ def page_delays(bench, user, mail, per_second):
 
 def latency(bench):
     """From submission to the webhook, for 3,000 real messages."""
+    _latency(bench, False, (50, 100))
+
+
+def kafka_latency(bench):
+    """The same on Kafka and PostgreSQL."""
+    _latency(bench, True, (100,))
+
+
+def _latency(bench, is_distributed, rates):
     mail = real_mail("usrp-a", ["inbox"])
-    for is_distributed, per_second in ((False, 50), (False, 100), (True, 100)):
+    for per_second in rates:
         with bench.installation(is_distributed) as valet:
             [user] = bench.users(valet.start(), addresses=owner("usrp-a"))
             page_delays(bench, user, mail[:300], per_second)
@@ -65,4 +74,4 @@ def replies(bench):
         say("label to updated model", spread(delays))
 
 
-ROWS = (latency, replies)
+ROWS = (latency, kafka_latency, replies)

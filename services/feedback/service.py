@@ -21,6 +21,7 @@ from emailvalet.services.feedback.ledger import Ledger
 class FeedbackService(Service):
     name = "feedback"
     topics = ("decisions", "actions")
+    is_urgent = False
 
     def __init__(self, runtime: Runtime) -> None:
         super().__init__(runtime)

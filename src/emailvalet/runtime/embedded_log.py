@@ -30,7 +30,7 @@ class EmbeddedLog(Log):
             raise Failure(f"another server is already using {folder}") from None
         store.on_publish = self._announce
 
-    def subscribe(self, service: str, topics: Collection[Topic]) -> Subscription:
+    def subscribe(self, service: str, topics: Collection[Topic], is_urgent: bool) -> Subscription:
         self._subscriptions.append(_Reader(self.store, service, topics))
         return self._subscriptions[-1]
 

@@ -83,9 +83,9 @@ class KafkaLog(Log):
                 delivery_timeout_ms=4000,
             )
 
-    def subscribe(self, service: str, topics: Collection[Topic]) -> Subscription:
+    def subscribe(self, service: str, topics: Collection[Topic], is_urgent: bool) -> Subscription:
         with _as_outage():
-            return _Consumer(self, service, topics)
+            return _Consumer(self, service, topics, is_urgent)
 
     def partition(self, user: str) -> int:
         """As Kafka's own clients choose it."""
@@ -159,7 +159,9 @@ class KafkaLog(Log):
 
 
 class _Consumer(Subscription, ConsumerRebalanceListener):
-    def __init__(self, log: KafkaLog, service: str, topics: Collection[Topic]) -> None:
+    def __init__(
+        self, log: KafkaLog, service: str, topics: Collection[Topic], is_urgent: bool
+    ) -> None:
         self._log = log
         self._service = service
         self._thread = ThreadPoolExecutor(1)  # a KafkaConsumer is not thread-safe
@@ -181,6 +183,8 @@ class _Consumer(Subscription, ConsumerRebalanceListener):
             session_timeout_ms=8000,
             heartbeat_interval_ms=1000,
             max_poll_records=BATCH,
+            fetch_min_bytes=1 if is_urgent else 1 << 20,
+            fetch_max_wait_ms=500 if is_urgent else 200,
         )
         self._consumer.subscribe([log.prefix + topic for topic in topics], listener=self)
 

@@ -147,7 +147,9 @@ class Log(ABC):
                     stored.set_result(failure)
 
     @abstractmethod
-    def subscribe(self, service: str, topics: Collection[Topic]) -> Subscription: ...
+    def subscribe(
+        self, service: str, topics: Collection[Topic], is_urgent: bool
+    ) -> Subscription: ...
 
     @abstractmethod
     async def check(self) -> None:

@@ -4,6 +4,7 @@ import asyncio
 import gc
 import logging
 import signal
+import sys
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AbstractContextManager, AsyncExitStack, asynccontextmanager, nullcontext
 from importlib.metadata import version
@@ -128,6 +129,7 @@ async def serve(settings: Settings, kinds: Sequence[type[Service]]) -> None:
             async with running(settings, kinds) as services:
                 server = WebServer(application(services))
                 gc.freeze()  # or every full collection would walk through all that was imported
+                sys.setswitchinterval(0.001)  # work is handed between threads, and waits this long
                 gc.set_threshold(20_000)  # a batch makes more objects than the usual 700
                 host, port = door.getsockname()[:2]
                 names = [kind.name for kind in kinds]

@@ -24,11 +24,13 @@ class Runtime:
 class Service:
     name: ClassVar[ServiceName]
     topics: ClassVar[tuple[Topic, ...]]
+    is_urgent: ClassVar[bool] = True
+    """If no page waits for it, it can take its events in fewer, larger batches."""
 
     def __init__(self, runtime: Runtime) -> None:
         self.runtime = runtime
         self.routes = APIRouter(tags=[self.name], responses=PROBLEM_RESPONSES)
-        self.subscription = runtime.log.subscribe(self.name, self.topics)
+        self.subscription = runtime.log.subscribe(self.name, self.topics, self.is_urgent)
 
     def handle(self, tx: Transaction, account: Account, events: Sequence[AnyEvent]) -> None:
         """Act on some of one user's events, in order, through `tx` alone. None is a repeat."""
