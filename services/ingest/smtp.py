@@ -17,8 +17,17 @@ from emailvalet.services.ingest.intake import Intake, TooFast, read
 MAX_RECIPIENTS = 100
 
 
+class _Envelope(Envelope):
+    def __init__(self) -> None:
+        super().__init__()
+        self.users: set[str] = set()
+
+
 class _Smtp(SMTP):
     line_length_limit = 256 * 1024  # also the size of the buffer
+
+    def _create_envelope(self) -> Envelope:
+        return _Envelope()
 
     async def smtp_DATA(self, arg: str) -> None:
         """aiosmtpd's own reads line by line, refuses long lines, and answers LMTP only once."""
@@ -73,16 +82,17 @@ class Doorman:
             server.close()
 
     async def handle_RCPT(
-        self, server: SMTP, session: Session, envelope: Envelope, address: str, options: list[str]
+        self, server: SMTP, session: Session, envelope: _Envelope, address: str, options: list[str]
     ) -> str:
         if len(envelope.rcpt_tos) >= MAX_RECIPIENTS:
             return "452 4.5.3 Too many recipients"
-        if not await self._store.read(partial(_users, [address])):
+        if not (users := await self._store.read(partial(_users, address))):
             return "550 5.1.1 No such user here"
         envelope.rcpt_tos.append(address)
+        envelope.users.update(users)
         return "250 2.1.5 OK"
 
-    async def deliver(self, envelope: Envelope, raw: bytes | None) -> str:
+    async def deliver(self, envelope: _Envelope, raw: bytes | None) -> str:
         """If it fails for one recipient it is sent again to all, and their ids drop the repeats."""
         if raw is None:
             return f"552 5.3.4 The message is larger than {MAX_BYTES >> 20} MB"
@@ -90,7 +100,7 @@ class Doorman:
             message = await read(raw)
             if envelope.mail_from in ("", "<>"):
                 message.headers["return-path"] = "<>"
-            for user in await self._store.read(partial(_users, envelope.rcpt_tos)):
+            for user in envelope.users:
                 await self._intake.pace(user)
                 await self._intake.accept("smtp", user, "inbox", message, raw)
         except Unreadable as error:
@@ -106,10 +116,9 @@ class Doorman:
         return "451 4.3.0 Try again later"
 
 
-def _users(addresses: list[str], tx: Transaction) -> set[str]:
-    found: set[str] = set()
-    for address in filter(str.isprintable, addresses):
-        name, _, domain = address.rpartition("@")
-        base = f"{name.partition('+')[0]}@{domain}"
-        found.update(accounts.receiving(tx, address) or accounts.receiving(tx, base))
-    return found
+def _users(address: str, tx: Transaction) -> list[str]:
+    if not address.isprintable():
+        return []
+    name, _, domain = address.rpartition("@")
+    untagged = f"{name.partition('+')[0]}@{domain}"
+    return accounts.receiving(tx, address) or accounts.receiving(tx, untagged)

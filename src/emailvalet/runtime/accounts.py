@@ -19,6 +19,7 @@ from emailvalet.schemas.profile import Profile
 TOKEN_CACHE_SECONDS = 1.0
 
 _NAME = re.compile(r"\w[\w.@+-]{0,63}")
+_RECEIVING = sql.select(recipients.c.user).where(recipients.c.address == sql.bindparam("address"))
 _BY_ID = sql.select(users.c.id, users.c.name, sql.cast(users.c.profile, sql.Text)).where(
     users.c.id.in_(sql.bindparam("ids", expanding=True))
 )
@@ -97,8 +98,7 @@ def named(tx: Transaction, name: str) -> Account:
 
 def receiving(tx: Transaction, address: str) -> list[str]:
     """The users whom the operator has given this address."""
-    mine = sql.select(recipients.c.user).where(recipients.c.address == address.lower())
-    return list(tx.execute(mine).scalars())
+    return list(tx.execute(_RECEIVING, {"address": address.lower()}).scalars())
 
 
 def _index_addresses(tx: Transaction, user: str, profile: Profile) -> None:

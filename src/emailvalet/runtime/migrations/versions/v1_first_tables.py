@@ -276,3 +276,8 @@ def upgrade() -> None:
     )
     op.create_index("ix_filter_examples_filter", "filter_examples", ["filter"])
     op.create_index("ix_filter_examples_user", "filter_examples", ["user"])
+    if op.get_bind().dialect.name == "postgresql":
+        # These are large and soon deleted, and compressing them holds up the pages behind them.
+        op.execute("ALTER TABLE journal ALTER snapshot SET STORAGE EXTERNAL")
+        op.execute("ALTER TABLE journal ALTER entries SET STORAGE EXTERNAL")
+        op.execute("ALTER TABLE outbox ALTER value SET STORAGE EXTERNAL")
