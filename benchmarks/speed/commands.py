@@ -68,9 +68,10 @@ def replay(bench):
         mine, theirs = map(statistics.median, zip(*pairs, strict=True))
         figures = f"{count / mine:,.0f} a second, bogofilter {count / theirs:,.0f}"
         say(f"replay, {count:,} received", f"{figures}: {theirs / mine:.2f}x")
-        [user] = bench.users(valet, addresses=me)
-        taken = seconds(lambda b=boxes, u=user: valet.command("import", *b, "--user", u.name))
-        say(f"import, {count:,} received", f"{count / taken:,.0f} a second")
+    [user] = bench.users(valet, addresses=me)
+    boxes = (source / "inbox.mbox", "--sent", source / "sent.mbox")
+    taken = seconds(lambda: valet.command("import", *boxes, "--user", user.name))
+    say(f"import, {count // times:,} received", f"{count / times / taken:,.0f} a second")
 
 
 def start_up(bench):

@@ -16,6 +16,7 @@ from tests.support.load import invented
 from tests.support.waiting import free_port, is_listening, until
 
 MAILBOXES = ("man-a", "usrp-a", "btrfs-a", "openbmc-a")
+EXPIRING = ("decisions", "messages", "texts", "pages", "handled")
 AT_ONCE = {"silence_hours": 1e-9}  # so that every message is learned from, as in the baseline
 
 
@@ -115,7 +116,10 @@ def kafka(bench):
             before = {service: cpu_seconds(pid) for service, pid in pids.items()}
             ours = rest_rate(valet, [user], mail, connections=64)
             used = {service: cpu_seconds(pid) - before[service] for service, pid in pids.items()}
+            sizes = "+".join(f"pg_total_relation_size('{table}')" for table in EXPIRING)
+            [(size, kept)] = valet.query(f"SELECT {sizes}, count(*) FROM decisions")
         say(name, beside(ours, baseline_rate(mail)))
+        say("  stored for each message, with indexes", f"{size / kept / 1000:.1f} KB")
         for service, seconds in used.items():
             say(f"  {service}", f"{seconds / len(mail) * 1e6:.0f} µs")
 

@@ -162,7 +162,7 @@ def test_settings_explain_a_mistake_and_keep_a_change_made_elsewhere(user, visit
     page.get_by_label("Quiet until").fill("07:00")
     page.get_by_label("Time zone").fill("Europe/Atlantis")
     visit.press("Save settings")
-    visit.sees("invalid timezone")
+    visit.sees("give a name like Europe/Madrid")
     page.get_by_label("Time zone").fill("Europe/Madrid")
     visit.press("Save settings")
     visit.sees("Saved.")

@@ -83,7 +83,7 @@ def test_every_replica_is_scraped_under_its_services_name(stack, prometheus):
 
 def test_a_poison_event_fires_its_alert(prometheus, users):
     firing = 'ALERTS{alertstate="firing", alertname="DeadLetters"}'
-    assert [one["job"] for one, _ in until(lambda: prometheus.query(firing))] == ["classifier"]
+    assert [one["severity"] for one, _ in until(lambda: prometheus.query(firing))] == ["warning"]
 
 
 def test_every_series_that_an_alert_reads_exists(prometheus, users):

@@ -184,7 +184,8 @@ class _Consumer(Subscription, ConsumerRebalanceListener):
             heartbeat_interval_ms=1000,
             max_poll_records=BATCH,
             fetch_min_bytes=1 if is_urgent else 1 << 20,
-            fetch_max_wait_ms=500 if is_urgent else 200,
+            # A fetch leaves out partitions that have unread records, which then wait for its end.
+            fetch_max_wait_ms=40 if is_urgent else 200,
         )
         self._consumer.subscribe([log.prefix + topic for topic in topics], listener=self)
 
