@@ -2,6 +2,7 @@
 
 import secrets
 import time
+from collections.abc import Sequence
 from typing import Annotated
 from urllib.parse import parse_qsl
 
@@ -44,6 +45,15 @@ def add(routes: APIRouter, runtime: Runtime) -> None:
         )
         return Accepted(id=cause)
 
+    async def newest(
+        user: str, order: sql.Column[int], before: int, limit: int
+    ) -> tuple[Sequence[sql.RowMapping], int | None]:
+        """Some of a user's rows, and where to go on from if there are older ones."""
+        older = order.table.select().where(order.table.c.user == user, order < before)
+        query = older.order_by(order.desc()).limit(limit + 1)
+        rows = await store.read(lambda tx: tx.execute(query).mappings().all())
+        return rows[:limit], rows[limit - 1][order] if len(rows) > limit else None
+
     @routes.post("/v1/devices/{device}/replies", status_code=202, openapi_extra=takes(Reply))
     async def reply_from_device(device: str, request: Request) -> Accepted:
         """A command, signed with the device's secret. The answer comes as a page."""
@@ -82,26 +92,18 @@ def add(routes: APIRouter, runtime: Runtime) -> None:
         user: User, limit: Limit = 50, before: Annotated[int, Query(ge=0, le=LAST_PAGE)] = LAST_PAGE
     ) -> Pages:
         """What was sent, or is to be sent, to any of the user's devices."""
-        older = pages.select().where(pages.c.user == user, pages.c.seq < before)
-        newest = older.order_by(pages.c.seq.desc()).limit(limit + 1)
-        rows = await store.read(lambda tx: tx.execute(newest).mappings().all())
-        return Pages(
-            pages=[ListedPage(**{**row, "code": str(row["code"] or "")}) for row in rows[:limit]],
-            next=rows[limit - 1]["seq"] if len(rows) > limit else None,
-        )
+        rows, last = await newest(user, pages.c.seq, before, limit)
+        listed = [ListedPage(**{**row, "code": str(row["code"] or "")}) for row in rows]
+        return Pages(pages=listed, next=last)
 
     @routes.get("/v1/mail")
     async def list_mail(
         user: User, limit: Limit = 50, before: Annotated[int, Query(ge=0, le=LAST_CODE)] = LAST_CODE
     ) -> MailList:
         """Recent mail, paged and held."""
-        older = messages.select().where(messages.c.user == user, messages.c.code < before)
-        newest = older.order_by(messages.c.code.desc()).limit(limit + 1)
-        rows = await store.read(lambda tx: tx.execute(newest).mappings().all())
-        return MailList(
-            mail=[ListedMail(**row, verdict=rules.VERDICTS[row["rule"]]) for row in rows[:limit]],
-            next=rows[limit - 1]["code"] if len(rows) > limit else None,
-        )
+        rows, last = await newest(user, messages.c.code, before, limit)
+        listed = [ListedMail(**row, verdict=rules.VERDICTS[row["rule"]]) for row in rows]
+        return MailList(mail=listed, next=last)
 
     @routes.post("/v1/mail/{id}/filter", status_code=202, openapi_extra=takes(Correction))
     async def correct_filters(

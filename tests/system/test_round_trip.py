@@ -129,3 +129,14 @@ def test_logs_are_json_and_neither_they_nor_metrics_hold_mail_or_secrets(running
     assert "emailvalet_decisions_total" in metrics
     for secret in ("confidential", "hidden-path", "example.", user.name, user.token, user.secret):
         assert secret not in running.logs() + metrics
+
+
+def test_lists_go_on_from_where_they_left_off(running):
+    user = running.add_user()
+    for _ in range(4):
+        user.page(user.submit())
+    for name in ("pages", "mail"):
+        first = user.get(f"/v1/{name}?limit=2")
+        second = user.get(f"/v1/{name}?limit=2&before={first['next']}")
+        assert [int(one["code"]) for one in first[name] + second[name]] == [4, 3, 2, 1]
+        assert second["next"] is None
