@@ -81,6 +81,11 @@ class _Client(IMAPClient):  # type: ignore[misc]
         """News sent in one piece with the answer to IDLE is in a buffer, where no poll sees it."""
         return timeout == 0 or super()._poll_socket(sock, timeout)
 
+    def has_news(self) -> bool:
+        """A change is told only once, perhaps in the answer to a command that ignored it."""
+        told = self._imap.untagged_responses  # since the folder was opened
+        return len(set(told.get("EXISTS", ()))) > 1 or "FETCH" in told or "EXPUNGE" in told
+
 
 class Connection:
     def __init__(self, login: Login, trusted: bool) -> None:
@@ -196,16 +201,17 @@ class Connection:
         return {uid: facts.get(f"BODY[{section}]".encode()) for uid, facts in found.items()}
 
     def wait(self, seconds: float) -> None:
-        """Until the open folder changes, or the time is up."""
+        """Until the folder has changed since it was opened, or the time is up."""
         if not self._client.has_capability("IDLE"):
             time.sleep(min(seconds, 10))
             return
         deadline = time.monotonic() + seconds
         self._client.idle()
-        news = self._client.idle_check(timeout=0)
-        while not _matters(news) and (left := deadline - time.monotonic()) > 0:
+        is_changed = self._client.has_news() or _matters(self._client.idle_check(timeout=0))
+        while not is_changed and (left := deadline - time.monotonic()) > 0:
             if not (news := self._client.idle_check(timeout=left)):
                 break  # the time is up, or the connection has ended
+            is_changed = _matters(news)
         self._client.idle_done()
 
     def close(self) -> None:

@@ -60,7 +60,8 @@ class Watcher:
             connection = await self._call(Connection, self._login, self._account.trusted)
             while True:
                 if not await self._scan(connection):
-                    await self._call(self._wait, connection)
+                    # Opening the inbox again here would hide what changed during the scan.
+                    await self._call(connection.wait, SCAN_SECONDS)
         except Outage:
             raise
         except Failure as failure:
@@ -75,12 +76,6 @@ class Watcher:
         with explaining(self._login):
             loop = asyncio.get_running_loop()
             return await loop.run_in_executor(self._thread, blocking, *arguments)
-
-    def _wait(self, connection: Connection) -> None:
-        """Opening the inbox again shows what came during the scan. IDLE reports the rest."""
-        mark = self._progress.bookmarks["inbox"]
-        if connection.open("INBOX") == (mark.validity, mark.next_uid):
-            connection.wait(SCAN_SECONDS)
 
     async def _scan(self, connection: Connection) -> bool:
         """Say whether there was mail. That takes time, in which more may have happened."""

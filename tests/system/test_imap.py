@@ -1,11 +1,15 @@
 """Against real Dovecot."""
 
 import secrets
+import ssl
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from emailvalet.services.ingest import imap
 from tests.support.installation import Installation
 from tests.support.load import invented
 from tests.support.waiting import free_port, until
@@ -63,6 +67,30 @@ def test_history_teaches_without_paging_and_nothing_is_changed(server, dovecot):
         until(lambda: signs(user) == ["plus", "replied", "replied"])
     stored = b"".join(file.read_bytes() for file in server.data.iterdir())
     assert dovecot.password.encode() not in stored + server.logs().encode()
+
+
+@pytest.mark.parametrize("change", ["flag", "mail", "mail told early"])
+def test_a_change_during_a_scan_ends_the_next_wait(dovecot, monkeypatch, change):
+    monkeypatch.setattr(imap, "_tls", lambda: ssl.create_default_context(cafile=dovecot.ca_file))
+    name = secrets.token_hex(6)
+    login = imap.Login(
+        host="localhost", port=dovecot.port, username=name, password=dovecot.password
+    )
+    with (
+        dovecot.client(name) as client,
+        ThreadPoolExecutor(1) as thread,
+        closing(imap.Connection(login, trusted=True)) as connection,
+    ):
+        client.append("INBOX", invented(1))
+        client.select_folder("INBOX")
+        connection.open("INBOX")
+        if change == "flag":
+            client.add_flags([1], ["\\Answered"])
+        else:
+            client.append("INBOX", invented(2))
+        if change == "mail told early":
+            connection.flags([1])
+        thread.submit(connection.wait, 3600).result(timeout=30)
 
 
 def test_mail_read_elsewhere_is_not_paged_late(server, dovecot):
