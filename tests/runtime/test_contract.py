@@ -24,6 +24,7 @@ from emailvalet.runtime.store import Conflict, Outage, Store
 from emailvalet.runtime.tables import dead_letters, journal, metadata, offsets, outbox
 from emailvalet.schemas.events import NoticeRaised, UserActed
 from emailvalet.schemas.profile import Profile
+from tests.support.installation import Installation
 
 
 class Diary:
@@ -242,14 +243,15 @@ def test_a_newer_database_and_a_wrong_key_are_refused_by_name(settings, store):
 
 
 @pytest.mark.parametrize("backend", ["distributed"], indirect=True)
-def test_a_recreated_topic_stops_the_service_until_it_is_rewound(settings, store, user):
+def test_a_recreated_topic_stops_the_service_until_it_is_rewound(settings, store, user, tmp_path):
     run(settings, user, ["first"])
     with closing(KafkaAdminClient(bootstrap_servers=settings.kafka)) as admin:
         admin.delete_topics([settings.kafka_prefix + "replies"])
         asyncio.run(until(lambda: settings.kafka_prefix + "replies" not in admin.list_topics()))
     with pytest.raises(Failure, match="recreated"):
         run(settings, user, ["second", "third"])
-    with store.transaction() as tx:
-        tx.execute(offsets.delete())
+    with Installation(tmp_path, database=settings.database.get_secret_value()) as operator:
+        operator.configure(secret_key=settings.secret_key.get_secret_value())
+        operator.command("rewind")
     run(settings, user, ["second", "third"])
     assert diary(store, user) == ["first", "second", "third"]

@@ -17,7 +17,7 @@ MARK = "zebracrossing"
         (["user", "add", "a b", "--address", "a@example.org"], "name"),
         (["user", "add", "ana", "--address", "a@b", "--webhook", "ftp://x"], "URL"),
         (["user", "add", "ana", "--address", "a@b", "--timezone", "Mars"], "timezone"),
-        (["user", "set", "nobody", "mode=auto"], "no user named"),
+        (["user", "set", "nobody", "mode=auto"], "there is no data in"),
         (["serve", "--only", "ingest"], "EMAILVALET_KAFKA"),
         (["serve", "--smtp-relay", "smtp://user:hunter2@"], "smtp_relay"),
         (["serve", "--smtp-relay", "127.0.0.1:25"], "write it like smtp://"),
@@ -28,6 +28,18 @@ def test_a_failure_is_one_line_that_names_the_cause(tmp_path, arguments, cause):
     done = Installation(tmp_path).run(*arguments)
     assert done.returncode and not done.stdout
     assert cause in done.stderr and done.stderr.count("\n") == 1 and "hunter2" not in done.stderr
+
+
+def test_a_mistyped_folder_or_name_leaves_no_new_data_folder(embedded, tmp_path):
+    new = tmp_path / "new"
+    for arguments, cause in (
+        (["user", "list", "--data", new], "there is no data in"),
+        (["backup", new, "--data", tmp_path], "there is no data in"),
+        (["user", "export", "nobody", new], "no user named"),
+        (["user", "import", "nobody", embedded.data, "--data", new], "no user is named"),
+    ):
+        assert cause in embedded.run(*arguments).stderr
+        assert not list(tmp_path.iterdir())
 
 
 def test_a_folder_that_others_use_is_not_closed_to_them_and_our_files_in_it_are_private(tmp_path):

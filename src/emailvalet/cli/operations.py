@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from datetime import datetime
 from importlib import import_module
 from pathlib import Path
@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from emailvalet.cli.options import Data, Json, Name, group, opened, show_all
+from emailvalet.cli.options import Data, Json, Name, group, holds_data, opened, show_all
 from emailvalet.failure import Failure
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ def backup(folder: Folder, data: Data = None) -> None:
     """Copy everything into a new data folder. The server may keep running."""
     from emailvalet.runtime import archive
 
-    with _outward(data, folder) as (source, target):
+    with _frozen(data) as source, _new_folder(folder) as target:
         archive.copy_all(source, target)
     print(f"Backed up to {folder}. It holds mail, secrets and their key: keep it private.")
 
@@ -34,7 +34,7 @@ def restore(folder: Folder, data: Data = None) -> None:
     from emailvalet.runtime import archive
     from emailvalet.services.pager_gateway.pager import resume_from_backup
 
-    with _inward(folder, data) as (source, target):
+    with _old_folder(folder) as source, _receiving(data) as target:
         archive.copy_all(source, target)
         resume_from_backup(target, time.time())
     print(f"Restored from {folder}.")
@@ -44,8 +44,10 @@ def export_user(name: Name, folder: Folder, data: Data = None) -> None:
     """Copy a user, with their model and secrets, into a new data folder."""
     from emailvalet.runtime import accounts, archive
 
-    with _outward(data, folder) as (source, target):
-        archive.copy_user(source, target, accounts.named(source, name).id)
+    with _frozen(data) as source:
+        user = accounts.named(source, name).id
+        with _new_folder(folder) as target:
+            archive.copy_user(source, target, user)
     print(f"Exported {name} to {folder}. It holds mail, secrets and their key: keep it private.")
 
 
@@ -54,32 +56,40 @@ def import_user(name: Name, folder: Folder, data: Data = None) -> None:
     from emailvalet.runtime import accounts, archive
     from emailvalet.services.pager_gateway.pager import resume_from_backup
 
-    with _inward(folder, data) as (source, target):
+    with _old_folder(folder) as source:
         try:
             user = accounts.named(source, name).id
         except Failure:
             raise Failure(f"no user is named {name} there: `user list --data {folder}`") from None
-        archive.copy_user(source, target, user)
-        resume_from_backup(target, time.time(), user)
+        with _receiving(data) as target:
+            archive.copy_user(source, target, user)
+            resume_from_backup(target, time.time(), user)
     print(f"Imported {name}.")
 
 
 @contextmanager
-def _outward(data: Path | None, folder: Path) -> Iterator[tuple["Transaction", "Transaction"]]:
-    if folder.exists() and any(folder.iterdir()):
-        raise Failure(f"{folder} is not empty")
-    with opened(data) as store, store.transaction(writes=False) as source:
-        source.freeze()
-        with _in_folder(folder, writes=True) as target:
-            yield source, target
+def _frozen(data: Path | None) -> Iterator["Transaction"]:
+    with opened(data) as store, store.transaction(writes=False) as tx:
+        tx.freeze()
+        yield tx
 
 
 @contextmanager
-def _inward(folder: Path, data: Path | None) -> Iterator[tuple["Transaction", "Transaction"]]:
-    if not (folder / "emailvalet.db").is_file():
+def _receiving(data: Path | None) -> Iterator["Transaction"]:
+    with opened(data, create=True) as store, store.transaction() as tx:
+        yield tx
+
+
+def _new_folder(folder: Path) -> AbstractContextManager["Transaction"]:
+    if folder.exists() and any(folder.iterdir()):
+        raise Failure(f"{folder} is not empty")
+    return _in_folder(folder, writes=True)
+
+
+def _old_folder(folder: Path) -> AbstractContextManager["Transaction"]:
+    if not holds_data(folder):
         raise Failure(f"{folder} is not a data folder: it has no emailvalet.db")
-    with _in_folder(folder, False) as source, opened(data) as store, store.transaction() as target:
-        yield source, target
+    return _in_folder(folder, writes=False)
 
 
 @contextmanager

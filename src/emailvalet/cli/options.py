@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from emailvalet.failure import Failure
+
 if TYPE_CHECKING:
     from emailvalet.runtime.accounts import Account
     from emailvalet.runtime.store import Store, Transaction
@@ -25,12 +27,22 @@ def group(purpose: str) -> typer.Typer:
 
 
 @contextmanager
-def opened(data: Path | None) -> Iterator["Store"]:
+def opened(data: Path | None, create: bool = False) -> Iterator["Store"]:
     from emailvalet.runtime.settings import Settings
     from emailvalet.runtime.store import Store
 
-    with closing(Store(Settings.load(data=data))) as store:
+    settings = Settings.load(data=data)
+    if not (create or settings.database or holds_data(settings.data)):
+        raise Failure(
+            f"there is no data in {settings.data}:"
+            " name the folder with --data, or start with `emailvalet user add`"
+        )
+    with closing(Store(settings)) as store:
         yield store
+
+
+def holds_data(folder: Path) -> bool:
+    return (folder / "emailvalet.db").is_file()
 
 
 @contextmanager

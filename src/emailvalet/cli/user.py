@@ -33,7 +33,7 @@ def add(
     new = NewDevice(
         kind="webhook" if webhook else "console", target=webhook or "", rows=rows, columns=columns
     )
-    with opened(data) as store, store.transaction() as tx:
+    with opened(data, create=True) as store, store.transaction() as tx:
         account, token = accounts.add(tx, name, profile)
         device = devices.add(tx, account.id, new, trusted=True)
     secret = device.secrets(store.vault).secret
