@@ -16,6 +16,7 @@ from benchmarks import prior
 from benchmarks.first_paper import table
 from emailvalet.cli.rehearsal import rehearse
 from emailvalet.learning.valet.prior import Prior
+from emailvalet.learning.valet.reading import read_all
 from emailvalet.schemas.profile import Profile
 from emailvalet.services.classifier.valet import Valet
 from emailvalet.services.feedback.ledger import Ledger
@@ -47,7 +48,8 @@ class Box:
             self.users = [user.before(end) for user in self.users if user.at[0] < end]
 
     def replayed(self, shared, history=None, frozen_at=math.inf):
-        events = rehearse(history or self.history, Valet(shared), Ledger(), self.profile, frozen_at)
+        readings = read_all(history or self.history, self.profile)
+        events = rehearse(readings, Valet(shared), Ledger(), self.profile, frozen_at)
         return self.figures([event.score for event in events if event.type == "message-scored"])
 
     def by_prior_alone(self, shared):

@@ -17,6 +17,7 @@ import numpy as np
 from emailvalet.cli.rehearsal import rehearse
 from emailvalet.learning.valet.cues import author_of
 from emailvalet.learning.valet.prior import MAX_LEAVES
+from emailvalet.learning.valet.reading import read_all
 from emailvalet.mail.mailbox import History
 from emailvalet.schemas.profile import Profile
 from emailvalet.services.classifier.valet import Valet
@@ -137,7 +138,7 @@ def _is_for(mail, addresses):
 def _record(history, addresses, wanted, weight):
     recorder = Recorder()
     profile = Profile.model_construct(addresses=tuple(addresses))
-    for _ in rehearse(history, Valet(recorder), Ledger(), profile):
+    for _ in rehearse(read_all(history, profile), Valet(recorder), Ledger(), profile):
         pass
     at = np.array([mail.at for mail in received(history)])
     return Lessons(recorder.names, np.array(recorder.rows), wanted, at, weight)

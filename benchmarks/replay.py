@@ -11,6 +11,7 @@ from itertools import islice
 
 from benchmarks.prior import mailboxes, read, received
 from emailvalet.cli.rehearsal import rehearse
+from emailvalet.learning.valet.reading import read_all
 from emailvalet.mail.mailbox import History
 from emailvalet.schemas.message import Address
 from emailvalet.schemas.profile import Profile
@@ -31,7 +32,8 @@ def speed():
     with History(inbox, sent, owner(BOX)) as history:
         mail = list(history)
     parsed = time.process_time()
-    for _ in rehearse(mail, Valet(), Ledger(), Profile(addresses=owner(BOX))):
+    profile = Profile(addresses=owner(BOX))
+    for _ in rehearse(read_all(mail, profile), Valet(), Ledger(), profile):
         pass
     end = time.process_time()
     for part, seconds in {
@@ -73,7 +75,7 @@ def growth():
         mail = list(islice(stream, STRETCH))
         total += len(received(mail))
         start = time.process_time()
-        for _ in rehearse(mail, valet, ledger, profile):
+        for _ in rehearse(read_all(mail, profile), valet, ledger, profile):
             pass
         scored = time.process_time()
         stored = valet.snapshot(), ledger.snapshot()

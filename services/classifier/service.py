@@ -8,6 +8,7 @@ import sqlalchemy as sql
 from prometheus_client import Counter, Histogram
 
 from emailvalet.learning.filters.examples import Example
+from emailvalet.learning.valet.reading import Reading
 from emailvalet.runtime import ids
 from emailvalet.runtime.accounts import Account
 from emailvalet.runtime.memory import Memory
@@ -77,12 +78,14 @@ class Classifier(Service):
             for event in events:
                 match event:
                     case MailArrived(folder="inbox"):
-                        scored, example = valet.decide(event, account.profile)
+                        scored, example = valet.decide(
+                            Reading.of(event, account.profile), account.profile
+                        )
                         if sieve:
                             sieve.apply(scored)
                         _announce(tx, scored, example)
                     case MailArrived():
-                        tx.publish(valet.note_sent(event, account.profile))
+                        tx.publish(valet.note_sent(Reading.of(event, account.profile)))
                         _store(tx, event, 0.0, "hold", ["you sent it"], None)
                     case MessageLabelled():
                         _learn(tx, valet, event)

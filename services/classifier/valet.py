@@ -13,6 +13,7 @@ from emailvalet.learning.valet import model, reasons
 from emailvalet.learning.valet.budget import Budget
 from emailvalet.learning.valet.context import Envelope, post_key
 from emailvalet.learning.valet.prior import Prior, shipped
+from emailvalet.learning.valet.reading import Reading
 from emailvalet.schemas.events import (
     Action,
     MailArrived,
@@ -79,15 +80,16 @@ class Valet:
         self._model = model.Model(prior or shipped())
         self._learners: dict[str, Incremental] = {}
 
-    def decide(self, mail: MailArrived, profile: Profile) -> tuple[MessageScored, bytes]:
+    def decide(self, reading: Reading, profile: Profile) -> tuple[MessageScored, bytes]:
         """Score received mail. Keep the bytes, which `learn` needs with the message's label."""
-        judged = self._model.judge(mail, profile)
+        mail, envelope = reading.mail, reading.envelope
+        judged = self._model.judge(reading, profile)
         score, example = judged.score, _Example(judged.example)
         if profile.learner != "valet":
-            bag = encode(mail.message, judged.reading.when, self._model.recency(judged.envelope))
+            bag = encode(mail.message, reading.letter.when, self._model.recency(envelope))
             score = self._learner(profile.learner).score(bag)
             example.learner, example.bag = profile.learner, bag.to_bytes()
-        self._record(_Received(judged.envelope, mail.id, judged.example.keys.all, score))
+        self._record(_Received(envelope, mail.id, judged.example.keys.all, score))
         forwarded = self.budget.cost() < profile.pages_per_day
         otherwise: Action = "hold" if profile.mode == "auto" else "notify"
         scored = MessageScored(
@@ -106,8 +108,8 @@ class Valet:
         )
         return scored, msgpack.encode(example)
 
-    def note_sent(self, mail: MailArrived, profile: Profile) -> UserWrote:
-        sent = _Sent(*model.read_sent(mail, profile))
+    def note_sent(self, reading: Reading) -> UserWrote:
+        mail, sent = reading.mail, _Sent(*model.read_sent(reading))
         answered = self._model.context.setting(sent.envelope).parent.ids
         if not self._has(mail):
             self._record(sent)

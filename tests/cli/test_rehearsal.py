@@ -2,6 +2,7 @@ import pytest
 
 from emailvalet.cli.rehearsal import rehearse, teach
 from emailvalet.learning.valet import context
+from emailvalet.learning.valet.reading import read_all
 from emailvalet.schemas.events import Sign
 from emailvalet.schemas.message import Address
 from emailvalet.services.classifier.valet import Valet
@@ -13,12 +14,12 @@ END = HISTORY[-1].at
 
 
 def decisions(history, **options):
-    events = rehearse(history, Valet(), Ledger(), PROFILE, **options)
+    events = rehearse(read_all(history, PROFILE), Valet(), Ledger(), PROFILE, **options)
     return [event for event in events if event.type == "message-scored"]
 
 
 def imported(user, history):
-    return list(teach(history, user.valet, user.ledger, user.profile))
+    return list(teach(read_all(history, user.profile), user.valet, user.ledger, user.profile))
 
 
 def score_from(user, who, at):

@@ -7,13 +7,17 @@ import pytest
 
 from emailvalet.learning import Winnow
 from emailvalet.learning.encoding import Bag, encode
-from emailvalet.learning.winnow import properties
+from emailvalet.learning.experts import keys_of
 from emailvalet.schemas.message import Address
 from tests.learning.invented import START, message
 
 
 def bag(*tokens):
     return Bag.of(dict.fromkeys(tokens, 1))
+
+
+def properties(tokens):
+    return keys_of(tokens.ids)
 
 
 def taught(*lessons, **options):

@@ -3,6 +3,7 @@
 import random
 from itertools import count
 
+from emailvalet.learning.valet.reading import Reading
 from emailvalet.schemas.events import MailArrived, UserActed
 from emailvalet.schemas.message import Address, Message
 from emailvalet.schemas.profile import Profile
@@ -58,9 +59,10 @@ class User:
         self.examples = {}
 
     def take(self, arrived):
+        reading = Reading.of(arrived, self.profile)
         if arrived.folder == "sent":
-            return self._pass_on(self.valet.note_sent(arrived, self.profile))
-        scored, self.examples[arrived.id] = self.valet.decide(arrived, self.profile)
+            return self._pass_on(self.valet.note_sent(reading))
+        scored, self.examples[arrived.id] = self.valet.decide(reading, self.profile)
         return self._pass_on(scored)
 
     def act(self, on, sign, after=MINUTE):

@@ -3,6 +3,8 @@
 Commands import what they need when they run, so that `--help` starts at once.
 """
 
+import atexit
+import gc
 import sys
 from io import TextIOWrapper
 
@@ -49,6 +51,7 @@ user.commands.command("import")(operations.import_user)
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # or Python would search all that was imported for garbage, to exit
     if isinstance(sys.stdout, TextIOWrapper):  # a name that the terminal can't show is no failure
         sys.stdout.reconfigure(errors="replace")
     try:

@@ -93,8 +93,9 @@ def judge_valet(
     """The live classifier, which gets no label after the freeze but still follows the threads."""
     from emailvalet.cli.rehearsal import rehearse
     from emailvalet.learning.evaluation import judge
+    from emailvalet.learning.valet.reading import read_all
     from emailvalet.services.feedback.ledger import Ledger
 
-    events = rehearse(history, valet, Ledger(), profile, split.frozen_at)
+    events = rehearse(read_all(history, profile), valet, Ledger(), profile, split.frozen_at)
     scores = {event.id: event.score for event in events if event.type == "message-scored"}
     return judge([scores[mail.id] for mail in split.judged], split.wanted)

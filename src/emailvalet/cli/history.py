@@ -41,16 +41,16 @@ def import_history(
             account = accounts.named(tx, user)
         with History(inbox, sent, account.profile.addresses, account.id) as history:
             counts = _teach(store, account, history)
-            warn_of(bad := history.bad)
-    facts = {name: counts[name] for name in ("received", "sent", "replies")}
+    facts = {name: counts[name] for name in ("received", "sent", "replies", "unreadable")}
     words = (
         "Learned from {received:,} received and {sent:,} sent messages, with {replies:,} replies."
     )
-    print(json.dumps(facts | {"unreadable": len(bad)}) if as_json else words.format(**facts))
+    print(json.dumps(facts) if as_json else words.format(**facts))
 
 
 def _teach(store: "Store", account: "Account", history: "History") -> Counter[str]:
     """A server may be running, so hold no lock meanwhile, and start over if it got in between."""
+    from emailvalet.cli.reader import Reader
     from emailvalet.cli.rehearsal import teach
     from emailvalet.runtime.memory import Memory
     from emailvalet.runtime.store import Conflict
@@ -62,14 +62,15 @@ def _teach(store: "Store", account: "Account", history: "History") -> Counter[st
         with store.transaction(writes=False) as tx:
             valet, ledger = valets.load(tx, account.id), ledgers.load(tx, account.id)
         counts, labels = Counter[str](), []
-        mail = progress(history, "Learning")
-        for event in teach(mail, valet.state, ledger.state, account.profile):
-            if event.type == "message-labelled":  # for mail that the server has scored
-                labels.append(event)
-            elif event.type == "user-wrote":
-                counts.update(sent=1, replies=bool(event.replied_to))
-            else:
-                counts.update(received=1)
+        with Reader(history, account.profile) as reader:
+            mail = progress(reader, "Learning")
+            for event in teach(mail, valet.state, ledger.state, account.profile):
+                if event.type == "message-labelled":  # for mail that the server has scored
+                    labels.append(event)
+                elif event.type == "user-wrote":
+                    counts.update(sent=1, replies=bool(event.replied_to))
+                else:
+                    counts.update(received=1)
         try:
             with store.transaction() as tx:
                 valets.save(tx, account.id, valet, whole=True)
@@ -78,5 +79,7 @@ def _teach(store: "Store", account: "Account", history: "History") -> Counter[st
                     tx.publish(label)
         except Conflict:
             continue
+        warn_of(reader.bad)
+        counts.update(unreadable=len(reader.bad))
         return counts
     raise Failure("new mail kept changing this user's model: import with the server stopped")

@@ -5,14 +5,15 @@ from collections import OrderedDict
 from collections.abc import Iterable, Iterator
 
 from emailvalet.learning.valet.context import MAX_POSTS
-from emailvalet.schemas.events import MailArrived, MessageLabelled, MessageScored, UserWrote
+from emailvalet.learning.valet.reading import Reading
+from emailvalet.schemas.events import MessageLabelled, MessageScored, UserWrote
 from emailvalet.schemas.profile import Profile
 from emailvalet.services.classifier.valet import Valet
 from emailvalet.services.feedback.ledger import Ledger
 
 
 def rehearse(
-    history: Iterable[MailArrived],
+    history: Iterable[Reading],
     valet: Valet,
     ledger: Ledger,
     profile: Profile,
@@ -24,14 +25,15 @@ def rehearse(
     The journals are cleared along the way, so store snapshots afterwards.
     """
     examples: OrderedDict[str, bytes] = OrderedDict()
-    for mail in history:
+    for reading in history:
+        mail = reading.mail
         event: MessageScored | UserWrote
         if mail.folder == "inbox":
-            event, examples[mail.id] = valet.decide(mail, profile)
+            event, examples[mail.id] = valet.decide(reading, profile)
             if len(examples) > MAX_POSTS:  # the valet would no longer recognise a reply to it
                 examples.popitem(last=False)
         else:
-            event = valet.note_sent(mail, profile)
+            event = valet.note_sent(reading)
         yield event
         for label in ledger.handle(event, profile):
             if label.message not in examples:
@@ -43,7 +45,7 @@ def rehearse(
 
 
 def teach(
-    history: Iterable[MailArrived], valet: Valet, ledger: Ledger, profile: Profile
+    history: Iterable[Reading], valet: Valet, ledger: Ledger, profile: Profile
 ) -> Iterator[MessageScored | UserWrote | MessageLabelled]:
     """`rehearse` for a user who may have met some of this mail, live or in an earlier import."""
-    return rehearse((mail for mail in history if not valet.has_met(mail)), valet, ledger, profile)
+    return rehearse((one for one in history if not valet.has_met(one.mail)), valet, ledger, profile)

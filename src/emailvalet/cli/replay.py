@@ -17,8 +17,8 @@ from emailvalet.cli.progress import progress
 from emailvalet.failure import Failure
 
 if TYPE_CHECKING:
+    from emailvalet.learning.valet.reading import Reading
     from emailvalet.mail.mailbox import BadMessage
-    from emailvalet.schemas.events import MailArrived
     from emailvalet.schemas.profile import Profile
 
 BUDGETS = (1, 2, 5, 10, 20, 50)
@@ -53,22 +53,22 @@ def replay(
 ) -> None:
     """Run a mailbox through the live logic, and report what would have been paged."""
     gc.set_threshold(100_000)  # imports and models make many objects, and hardly any cycles
+    from emailvalet.cli.reader import Reader
     from emailvalet.mail.mailbox import History
     from emailvalet.schemas.profile import Profile
 
     settings = {"addresses": me, "learner": learner, "pages_per_day": pages_per_day}
     profile = Profile.model_validate(settings | {"mode": "auto"})
-    with History(inbox, sent, profile.addresses) as history:
+    with History(inbox, sent, profile.addresses) as history, Reader(history, profile) as reader:
         if scores and scores.exists() and any(map(scores.samefile, (inbox, sent))):
             raise Failure(f"--scores would overwrite the mailbox {scores}")
         with scores.open("w", encoding="utf-8", newline="") if scores else nullcontext() as file:
-            outcomes, replied, written = _run(progress(history, "Replaying"), profile, file)
-        bad = history.bad
-    warn_of(bad)
+            outcomes, replied, written = _run(progress(reader, "Replaying"), profile, file)
+    warn_of(reader.bad)
     if not outcomes:
         raise Failure(f"{inbox} holds no readable mail that you received")
     report = _report(outcomes, replied, sorted({*BUDGETS, pages_per_day}))
-    report |= {"sent": written, "unreadable": len(bad), "learner": learner}
+    report |= {"sent": written, "unreadable": len(reader.bad), "learner": learner}
     print(json.dumps(report) if as_json else _in_words(report))
 
 
@@ -81,7 +81,7 @@ def warn_of(bad: "Sequence[BadMessage]") -> None:
 
 
 def _run(
-    history: "Iterable[MailArrived]", profile: "Profile", scores: TextIO | None
+    history: "Iterable[Reading]", profile: "Profile", scores: TextIO | None
 ) -> tuple[list[Outcome], set[str], int]:
     """Each decision, the ids of the mail that got a reply, and how much the user sent."""
     from emailvalet.cli.rehearsal import rehearse

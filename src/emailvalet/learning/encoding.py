@@ -125,6 +125,20 @@ def encode_text(subject: str, body: str) -> Bag:
     return Bag._count(_text_ids(subject, body))
 
 
+def word_ids(field: Field, text: str) -> list[int]:
+    """The distinct ids of a short text, rising. For so few, a set is quicker than a `Bag`."""
+    return sorted(_distinct(_words(field, text)))
+
+
+def heading_ids(sender: Address, to: list[Address], body: str, when: datetime) -> list[int]:
+    """What `encode` gives for the sender, To, the length and the day."""
+    day, length = day_of(when), bisect_right(_MARKS[Field.LENGTH], _size(body))
+    ids = [_bin_ids(Field.DAYNAME, day), _bin_ids(Field.DAYTYPE, day)]
+    ids += [_bin_ids(Field.LENGTH, length), _address_ids(Field.FROM, sender.name, sender.address)]
+    ids += [_address_ids(Field.TO, one.name, one.address) for one in to]
+    return list(_distinct(b"".join(ids)))
+
+
 def tokens(message: Message, when: datetime, recency: Recency = NEVER) -> Counter[str]:
     fielded = [
         (Field.SUBJECT, words(subject_of(message))),
@@ -171,7 +185,11 @@ def addresses_of(message: Message) -> list[tuple[Field, Address]]:
 
 
 def length_of(message: Message) -> int:
-    return len(message.text.encode(errors="ignore")) + len(message.quoted.encode(errors="ignore"))
+    return _size(message.text) + _size(message.quoted)
+
+
+def _size(text: str) -> int:
+    return len(text.encode(errors="ignore"))
 
 
 def day_of(when: datetime) -> int:
@@ -223,8 +241,15 @@ def _packed_token(token: str) -> bytes:
 
 
 def _text_ids(subject: str, body: str) -> bytes:
-    in_subject = b"".join(map(_SUBJECT_IDS.__getitem__, chunks(subject)))
-    return in_subject + b"".join(map(_BODY_IDS.__getitem__, chunks(body)))
+    return _words(Field.SUBJECT, subject) + _words(Field.BODY, body)
+
+
+def _words(field: Field, text: str) -> bytes:
+    return b"".join(map(_CHUNK_IDS[field].__getitem__, chunks(text)))
+
+
+def _distinct(packed: bytes) -> set[int]:
+    return set(struct.unpack(f"<{len(packed) // 4}I", packed))
 
 
 @cache
@@ -252,5 +277,7 @@ class _ChunkIds(dict[bytes, bytes]):
         return ids
 
 
-_BODY_IDS = _ChunkIds(Field.BODY, 100_000)
-_SUBJECT_IDS = _ChunkIds(Field.SUBJECT, 20_000)
+_CHUNK_IDS = {
+    Field.BODY: _ChunkIds(Field.BODY, 100_000),
+    Field.SUBJECT: _ChunkIds(Field.SUBJECT, 20_000),
+}

@@ -35,8 +35,7 @@ class Incremental(base.Classifier):
 
     def score(self, bag: Bag) -> float:
         """From 0 to 1, and 0.5 with nothing to go by. It changes nothing."""
-        pro, contra = self.evidence(bag)
-        return pro / (pro + contra) if pro or contra else 0.5
+        return share(*self.evidence(bag))
 
     def margin(self, bag: Bag) -> float:
         pro, contra = self.evidence(bag)
@@ -73,6 +72,10 @@ class Incremental(base.Classifier):
     @classmethod
     def _format(cls) -> str:
         return f"{cls.__name__}/{cls.version}"
+
+
+def share(pro: float, contra: float) -> float:
+    return pro / (pro + contra) if pro or contra else 0.5
 
 
 def most_frequent(frequencies: NDArray[Any], limit: int) -> NDArray[np.intp]:

@@ -6,23 +6,17 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from emailvalet.learning.encoding import HASH_BITS, Bag, Field
-from emailvalet.learning.incremental import Arrays, Incremental
+from emailvalet.learning.encoding import Bag
+from emailvalet.learning.experts import Keys, keys_of
+from emailvalet.learning.incremental import Arrays, Incremental, share
 
-Keys = NDArray[np.uint32]
 Slots = NDArray[np.intp]
 
 MEMORY = 5  # labels that an expert recalls
 ALPHA = 3 / 2  # and beta is its inverse, so a weight is a whole power of it
 MAX_POWER = 120
-# How many tokens of a field join pairs. Taking the lowest ids picks the same ones each time.
-MAX_PAIRED = {Field.FROM: 8, Field.SUBJECT: 16, Field.TO: 16, Field.TOCC: 32}
 
 _WAYS = 8
-_FIELD_STARTS = np.array([field << HASH_BITS for field in range(Field.TOCC + 2)], np.uint32)
-# In this order the pairs among the first n items come first, for every n.
-_LATER, _EARLIER = np.tril_indices(sum(MAX_PAIRED.values()), -1)
-_SCRAMBLE = np.uint32(0x9E3779B1)
 
 
 def _recall(history: int) -> list[int]:
@@ -39,45 +33,38 @@ def _remember(labels: list[int]) -> int:
     return int("".join(map(str, [1, *labels[-MEMORY:]])), 2)
 
 
+def _expert(power: ArrayLike, history: ArrayLike) -> NDArray[np.uint16]:
+    """An expert is one small number, so what it says and what it becomes can be looked up."""
+    row = np.clip(power, -MAX_POWER, MAX_POWER) + MAX_POWER
+    return np.ravel(row * len(_HISTORIES) + history).astype(np.uint16)
+
+
 _HISTORIES = [_recall(history) for history in range(2 << MEMORY)]
-_VOTES = np.array([_vote(labels) for labels in _HISTORIES], np.int8)
-_AFTER = np.array([[_remember([*past, y]) for past in _HISTORIES] for y in (0, 1)], np.uint8)
-_WEIGHTS = ALPHA ** np.arange(256, dtype=np.uint8).view(np.int8).astype(float)
-
-
-def properties(bag: Bag) -> Keys:
-    """A key for each token, and for each pair of tokens that section 3.3 lists."""
-    starts = bag.ids.searchsorted(_FIELD_STARTS).tolist()
-    keys = bag.ids * _SCRAMBLE
-    keys ^= keys >> 15
-    keys *= _SCRAMBLE
-    sender, *others = [keys[starts[f] : starts[f + 1]][:most] for f, most in MAX_PAIRED.items()]
-    line = np.concatenate([keys[starts[Field.DAYNAME] : starts[Field.FROM]][:8], sender, *others])
-    header = line[len(line) - len(sender) - sum(map(len, others)) :]
-    with_time = line[: len(line) - len(others[1]) - len(others[2])]
-    times = keys[: starts[Field.DAYNAME]][:24]
-    # Header tokens pair with each other, except that the sender's don't among themselves.
-    pairs = slice(len(sender) * (len(sender) - 1) // 2, len(header) * (len(header) - 1) // 2)
-    return np.uint32(1) | np.concatenate(  # never 0, which marks a free slot
-        [
-            keys,
-            np.add.outer(times, with_time * _SCRAMBLE).ravel(),
-            header.take(_EARLIER[pairs]) + (header * _SCRAMBLE).take(_LATER[pairs]),
-        ]
+_VOTES = np.array([_vote(labels) for labels in _HISTORIES])
+_POWERS = np.arange(-MAX_POWER, MAX_POWER + 1)[:, None]
+# Its weight, as the real part if it votes "wanted" and as the imaginary part if not.
+_SAYS = np.ravel(ALPHA**_POWERS * ((_VOTES > 0) + 1j * (_VOTES < 0)))
+_AFTER = {
+    (wanted, was_wrong): _expert(
+        _POWERS + was_wrong * (_VOTES if wanted else -_VOTES),
+        [_remember([*past, int(wanted)]) for past in _HISTORIES],
     )
+    for wanted in (False, True)
+    for was_wrong in (False, True)
+}
+_NEW = {wanted: _expert(0, _remember([int(wanted)])) for wanted in (False, True)}
 
 
 class _Table(NamedTuple):
     """Experts in buckets of eight. A key's top bits name its bucket, and 0 marks a free slot."""
 
     keys: Keys
-    histories: NDArray[np.uint8]
-    powers: NDArray[np.int8]
+    states: NDArray[np.uint16]
     last_taught: NDArray[np.uint32]
 
     @classmethod
     def empty(cls, size: int) -> "_Table":
-        return cls(*(np.zeros(size, kind) for kind in ("<u4", "u1", "i1", "<u4")))
+        return cls(*(np.zeros(size, kind) for kind in ("<u4", "<u2", "<u4")))
 
     def buckets(self, keys: Keys) -> Slots:
         return (keys >> 33 - (len(self.keys) // _WAYS).bit_length()).astype(np.intp)
@@ -90,19 +77,25 @@ class _Table(NamedTuple):
         known = hits >> 3
         return buckets.take(known) * _WAYS + (hits & 7), known
 
-    def places_for(self, rising_keys: Keys) -> tuple[Slots, bool]:
-        """The stalest slots of the keys' buckets, and whether any bucket is too full."""
+    def places_for(self, rising_keys: Keys) -> Slots:
+        """The stalest slots of the keys' buckets."""
         buckets = self.buckets(rising_keys)
-        turns = np.arange(len(buckets)) - buckets.searchsorted(buckets)
+        places = np.arange(len(buckets))
+        turns = places - buckets.searchsorted(buckets)
         by_age = self.last_taught.reshape(-1, _WAYS).take(buckets, axis=0).argsort(kind="stable")
-        slots = buckets * _WAYS + by_age[np.arange(len(buckets)), turns % _WAYS]
-        return slots, bool(turns.max(initial=0) >= _WAYS or self.last_taught.take(slots).any())
+        return buckets * _WAYS + by_age[places, turns % _WAYS]
+
+    def has_room(self, rising_keys: Keys) -> bool:
+        buckets = self.buckets(rising_keys)
+        taken = np.count_nonzero(self.keys.reshape(-1, _WAYS).take(buckets, axis=0), axis=1)
+        turns = np.arange(len(buckets)) - buckets.searchsorted(buckets)
+        return bool((taken + turns).max() < _WAYS)
 
     def doubled(self) -> "_Table":
         larger = _Table.empty(2 * len(self.keys))
         (used,) = self.last_taught.nonzero()
         slots = larger.buckets(self.keys[used]) * _WAYS + used % _WAYS
-        larger.put(slots, *[np.take(column, used) for column in self._asdict().values()])
+        larger.put(slots, *[np.take(column, used) for column in self])
         return larger
 
     def put(self, slots: Slots, *values: ArrayLike) -> None:
@@ -130,37 +123,36 @@ class Winnow(Incremental):
         self._lessons = 0
 
     def evidence(self, bag: Bag) -> tuple[float, float]:
-        slots, _ = self._table.find(properties(bag))
-        return self._tally(_VOTES.take(self._table.histories.take(slots)), slots)
+        return self._poll(keys_of(bag.ids))
 
     def learn(self, bag: Bag, wanted: bool) -> None:
-        table, keys = self._table, properties(bag)
-        slots, known = table.find(keys)
-        histories = table.histories.take(slots)
-        votes = _VOTES.take(histories)
-        pro, contra = self._tally(votes, slots)
-        if (pro > contra) != wanted:
-            powers = table.powers.take(slots) + (votes if wanted else -votes)
-            table.powers[slots] = powers.clip(-MAX_POWER, MAX_POWER)
-        self._lessons += 1
-        table.histories[slots] = _AFTER[int(wanted)].take(histories)
-        table.last_taught[slots] = self._lessons
-        if len(known) != len(keys):
-            self._hire(np.delete(keys, known), wanted)
+        self.teach(keys_of(bag.ids), wanted)
 
-    def _tally(self, votes: NDArray[np.int8], slots: Slots) -> tuple[float, float]:
-        weights = _WEIGHTS.take(self._table.powers.take(slots).view(np.uint8))
-        pro, contra = float(weights @ (votes > 0)), float(weights @ (votes < 0))
-        # A tie stays a tie, in whatever order the weights were added.
-        return (pro, pro) if math.isclose(pro, contra, rel_tol=1e-12) else (pro, contra)
+    def ask(self, keys: Keys) -> float:
+        """`score` for a caller that keeps the keys of a message's experts, as `teach` is."""
+        return share(*self._poll(keys))
+
+    def teach(self, keys: Keys, wanted: bool) -> None:
+        table = self._table
+        slots, known = table.find(keys)
+        states = table.states.take(slots)
+        pro, contra = _tally(states)
+        self._lessons += 1
+        table.states[slots] = _AFTER[wanted, (pro > contra) != wanted].take(states)
+        table.last_taught[slots] = self._lessons
+        is_new = np.ones(len(keys), bool)
+        is_new[known] = False
+        if len(newcomers := keys[is_new]):
+            self._hire(newcomers, wanted)
+
+    def _poll(self, keys: Keys) -> tuple[float, float]:
+        return _tally(self._table.states.take(self._table.find(keys)[0]))
 
     def _hire(self, keys: Keys, wanted: bool) -> None:
         keys.sort()
-        slots, crowded = self._table.places_for(keys)
-        while crowded and 2 * len(self._table.keys) <= self.max_experts:
+        while 2 * len(self._table.keys) <= self.max_experts and not self._table.has_room(keys):
             self._table = self._table.doubled()
-            slots, crowded = self._table.places_for(keys)
-        self._table.put(slots, keys, _AFTER[int(wanted), 0], 0, self._lessons)
+        self._table.put(self._table.places_for(keys), keys, _NEW[wanted], self._lessons)
 
     def _state(self) -> Arrays:
         return {"max_experts": np.array(self.max_experts), **self._table._asdict()}
@@ -169,3 +161,10 @@ class Winnow(Incremental):
         self.max_experts = int(state.pop("max_experts"))
         self._table = _Table(**state)
         self._lessons = int(self._table.last_taught.max())
+
+
+def _tally(states: NDArray[np.uint16]) -> tuple[float, float]:
+    total = complex(np.add.reduce(_SAYS.take(states)))
+    pro, contra = total.real, total.imag
+    # A tie stays a tie, in whatever order the weights were added.
+    return (pro, pro) if math.isclose(pro, contra, rel_tol=1e-12) else (pro, contra)

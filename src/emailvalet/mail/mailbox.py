@@ -5,6 +5,7 @@ A first pass notes where each message lies and when it came, so that few are hel
 
 import gzip
 import heapq
+import os
 import re
 import shutil
 import tempfile
@@ -247,8 +248,7 @@ def _separators(file: IO[bytes]) -> Iterator[tuple[int, int, float | None]]:
 
 
 def _read_span(file: IO[bytes], start: int, end: int, limit: int) -> bytes:
-    file.seek(start)
-    raw = file.read(min(limit, end - start))
+    raw = os.pread(file.fileno(), min(limit, end - start), start)  # other processes share the file
     is_whole = len(raw) < limit  # shortening the rest could hide that the message is too large
     return _ESCAPED.sub(rb"\n\1", raw) if is_whole and b">From " in raw else raw
 

@@ -9,6 +9,7 @@ from emailvalet.failure import Failure
 from emailvalet.learning import INCREMENTAL
 from emailvalet.learning.valet import context, model, personal, tallies
 from emailvalet.learning.valet.prior import Prior
+from emailvalet.learning.valet.reading import Reading
 from emailvalet.schemas.events import Sign
 from emailvalet.schemas.message import Address
 from emailvalet.services.classifier.valet import Valet
@@ -196,7 +197,8 @@ def test_a_restored_valet_is_the_live_one(small, cut):
             user.act(scored, Sign.PLUS if number % 20 else Sign.MINUS)
     restored, last = Valet.restore(snapshot, user.valet.journal), mail(history[-1].at)
     assert restored.snapshot() == user.valet.snapshot()
-    assert restored.decide(last, PROFILE) == user.valet.decide(last, PROFILE)
+    reading = Reading.of(last, PROFILE)
+    assert restored.decide(reading, PROFILE) == user.valet.decide(reading, PROFILE)
 
 
 def test_what_is_stored_stops_growing(small, monkeypatch):

@@ -8,7 +8,7 @@ from typing import Protocol, Self, TypeVar
 
 from msgspec import Struct, field
 
-from emailvalet.learning.valet.cues import MAX_RECIPIENTS, Features, Reading
+from emailvalet.learning.valet.cues import MAX_RECIPIENTS, Features, Letter
 from emailvalet.schemas.events import MailArrived
 
 MAX_POSTS, MAX_THREADS, MAX_PEOPLE = 12_000, 8000, 8000
@@ -51,22 +51,22 @@ class Envelope(Struct, array_like=True, gc=False):
     cc: list[int]
 
     @classmethod
-    def of(cls, reading: Reading, addresses: Collection[str]) -> Self:
-        message, when = reading.message, reading.when
+    def of(cls, mail: MailArrived, letter: Letter, addresses: Collection[str]) -> Self:
+        message, when = letter.message, letter.when
         ancestors = message.references or [message.in_reply_to]
-        to = reading.to[:MAX_RECIPIENTS]
-        cc = reading.cc[: MAX_RECIPIENTS - len(to)]
+        to = letter.to[:MAX_RECIPIENTS]
+        cc = letter.cc[: MAX_RECIPIENTS - len(to)]
         return cls(
-            at=reading.mail.at,
+            at=mail.at,
             hour=when.hour,
             weekday=when.weekday(),
-            key=post_key(reading.mail),
+            key=post_key(mail),
             parent=key_of(message.in_reply_to or ancestors[-1]),
-            root=key_of(ancestors[0] or message.message_id or reading.mail.id),
-            topic=key_of(reading.topic),
-            author=key_of(reading.author.key or reading.author.name),
-            is_mine=reading.author.key in addresses,
-            is_reply=reading.is_reply,
+            root=key_of(ancestors[0] or message.message_id or mail.id),
+            topic=key_of(letter.topic),
+            author=key_of(letter.author.key or letter.author.name),
+            is_mine=letter.author.key in addresses,
+            is_reply=letter.is_reply,
             to=[key_of(address) for address in to if address not in addresses],
             cc=[key_of(address) for address in cc if address not in addresses],
         )

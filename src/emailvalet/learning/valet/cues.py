@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Collection
-from dataclasses import dataclass
 from datetime import datetime, tzinfo
 from typing import Self
+
+from msgspec import Struct
 
 from emailvalet.learning.words import chunks
 from emailvalet.schemas.events import MailArrived
@@ -34,17 +35,17 @@ _WORDS = {
 }
 
 
-@dataclass(slots=True)
-class Reading:
+class Letter(Struct, gc=False):
     """A message, with the parts picked out that several features share."""
 
-    mail: MailArrived
     message: Message
     when: datetime  # on the user's clock
     author: Address
     prefixes: str  # of the subject, such as "re: [team 2/5]"
     topic: str  # the rest of the subject
     opening: str
+    words: bytes  # of the opening, in lower case, each between spaces
+    greeted: str
     to: list[str]
     cc: list[str]
     is_reply: bool
@@ -57,14 +58,17 @@ class Reading:
         subject = message.subject[:300].lower()
         split = found.end() if (found := _PREFIXES.match(subject)) else 0
         series = _SERIES.search(subject)
+        opening = message.text[:OPENING]
+        greeting = _GREETING.match(lower := opening.lower(), 0, 60)
         return cls(
-            mail=mail,
             message=message,
             when=datetime.fromtimestamp(mail.at, timezone),
             author=author_of(message),
             prefixes=subject[:split],
             topic=subject[split:],
-            opening=message.text[:OPENING],
+            opening=opening,
+            words=b" %b " % b" ".join(chunks(lower)),
+            greeted=(greeting[1] or greeting[2] or "") if greeting else "",
             to=[address.key for address in message.to],
             cc=[address.key for address in message.cc],
             is_reply=bool(_REPLY.search(subject, 0, split)),
@@ -89,11 +93,11 @@ def author_of(message: Message) -> Address:
     return Address(name=name, address=next(known, f"{name} via {message.sender.key}"))
 
 
-def addressing(reading: Reading, addresses: Collection[str]) -> Features:
-    to, cc = reading.to, reading.cc
+def addressing(letter: Letter, addresses: Collection[str]) -> Features:
+    to, cc = letter.to, letter.cc
     own = set(addresses)
     is_to = not own.isdisjoint(to)
-    domain = "@" + reading.author.key.rpartition("@")[2]
+    domain = "@" + letter.author.key.rpartition("@")[2]
     return {
         "address.to": is_to,
         "address.cc": not own.isdisjoint(cc),
@@ -105,24 +109,26 @@ def addressing(reading: Reading, addresses: Collection[str]) -> Features:
     }
 
 
-def wording(reading: Reading, names: Collection[str]) -> Features:
+def naming(letter: Letter, names: Collection[str]) -> Features:
     """`names` are what people call the user, in lower case."""
-    message, opening = reading.message, reading.opening.lower()
-    words = chunks(opening)
-    distinct = set(words)
-    greeting = _GREETING.match(opening, 0, 60)
-    greeted = (greeting[1] or greeting[2] or "") if greeting else ""
-    quote = message.quoted[:QUOTE].lower()
+    quote, words = letter.message.quoted[:QUOTE].lower(), letter.words
     in_quote = [place for name in names if (place := quote.find(name)) >= 0]
+    used = [place for name in names if (place := words.find(f" {name} ".encode())) >= 0]
+    return {
+        "name.greeted": letter.greeted in names,
+        "name.other_greeted": letter.greeted not in names and letter.greeted not in _EVERYONE,
+        "name.early": bool(used) and words.count(b" ", 0, min(used)) < 8,
+        "name.used": bool(used),
+        "answer.quote_distance": min(in_quote, default=QUOTE),
+    }
+
+
+def wording(letter: Letter) -> Features:
+    message, opening = letter.message, letter.opening.lower()
+    words = letter.words.split()
     text = message.text[:3000]
-    spelled = {name.encode() for name in names}
     question = text.find("?")
     return {
-        "name.greeted": greeted in names,
-        "name.other_greeted": greeted not in names and greeted not in _EVERYONE,
-        "name.early": not spelled.isdisjoint(words[:8]),
-        "name.used": not spelled.isdisjoint(distinct),
-        "answer.quote_distance": min(in_quote, default=QUOTE),
         "question.marks": question >= 0 and len(_QUESTION.findall(text, question)),
         "question.place": question,
         "question.at_end": "?" in message.text[-150:],
@@ -131,21 +137,21 @@ def wording(reading: Reading, names: Collection[str]) -> Features:
         "text.line_length": len(opening) / (1 + opening.count("\n")),
         "text.prose": len(b"".join(words)) / (1 + len(opening)),
         "text.thanks": "thank" in opening[:60],
-        **{name: len(cue & distinct) for name, cue in _WORDS.items()},
+        **{name: len(cue.intersection(words)) for name, cue in _WORDS.items()},
     }
 
 
-def form(reading: Reading) -> Features:
-    message = reading.message
+def form(letter: Letter) -> Features:
+    message = letter.message
     return {
-        "form.reply": reading.is_reply,
+        "form.reply": letter.is_reply,
         "form.depth": len(message.references),
-        "form.subject_length": len(reading.topic),
+        "form.subject_length": len(letter.topic),
         "form.list": "list-id" in message.headers,
-        "series.part": reading.part,
-        "series.parts": reading.parts,
+        "series.part": letter.part,
+        "series.parts": letter.parts,
         "bulk.marked": _is_bulk(message.headers),
-        "bulk.robot": bool(_ROBOT.search(reading.author.key)),
+        "bulk.robot": bool(_ROBOT.search(letter.author.key)),
     }
 
 

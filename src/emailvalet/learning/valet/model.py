@@ -6,27 +6,19 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
-from msgspec import Struct, field
+from msgspec import Struct, field, structs
 
-from emailvalet.learning.encoding import (
-    HASH_BITS,
-    Bag,
-    Field,
-    Recency,
-    encode,
-    encode_text,
-    subject_of,
-)
+from emailvalet.learning.encoding import Recency
 from emailvalet.learning.valet import cues, relations, tallies, traits
 from emailvalet.learning.valet.context import Context, Envelope, Setting
-from emailvalet.learning.valet.cues import Features, Reading
+from emailvalet.learning.valet.cues import Features
 from emailvalet.learning.valet.personal import Habits, Keys, Wishes
 from emailvalet.learning.valet.prior import Prior, Pulls
+from emailvalet.learning.valet.reading import Reading
 from emailvalet.learning.valet.tallies import Tallies
 from emailvalet.learning.winnow import Winnow
 from emailvalet.learning.words import chunks
-from emailvalet.schemas.events import MailArrived, Sign
-from emailvalet.schemas.message import Message
+from emailvalet.schemas.events import Sign
 from emailvalet.schemas.profile import Profile
 
 MAX_EXPERTS = 2**16
@@ -34,14 +26,13 @@ PRUNE_EVERY = 512  # received messages
 # In log-odds. The prior's training mail has no marked bulk mail to learn from, so this is assumed.
 BULK = -1.2
 HOPELESS = -3.5  # Winnow's vote costs time, and is too slight to matter below this
-_FIELD_STARTS = np.array([part << HASH_BITS for part in Field], np.uint32)
 
 
 class Example(Struct, array_like=True, gc=False):
     """A message as it was scored. Its keys and log-odds stay true when the prior is replaced."""
 
     keys: Keys
-    headers: bytes  # the bag that Winnow saw
+    experts: bytes  # the keys of those that Winnow asked
     prior: float
     vote: float
     received: int  # how many messages came before
@@ -64,7 +55,6 @@ class Judgement:
     features: Features
     reading: Reading
     setting: Setting
-    envelope: Envelope
     example: Example
 
 
@@ -85,20 +75,21 @@ class Model:
             self.context, self._tallies.stored(), *weights, self._winnow.dump(), self._name
         )
 
-    def judge(self, mail: MailArrived, profile: Profile) -> Judgement:
+    def judge(self, reading: Reading, profile: Profile) -> Judgement:
         """Changes nothing. Follow it with `receive`."""
-        reading = Reading.of(mail, profile.timezone)
-        envelope = Envelope.of(reading, profile.addresses)
+        letter, envelope = reading.letter, reading.envelope
         setting = self.context.setting(envelope)
-        features = (
-            cues.form(reading)
-            | cues.addressing(reading, profile.addresses)
-            | cues.wording(reading, _names(profile.full_name, self._name, profile.addresses))
-            | relations.conversation(envelope, setting)
-            | relations.correspondent(envelope, setting, self.context)
-            | self.context.activity.features(envelope)
-        )
-        keys, headers = _encode(reading, traits.keys_of(reading, envelope, setting, features))
+        features = {
+            **reading.outside,
+            **cues.naming(letter, _names(profile.full_name, self._name, profile.addresses)),
+            **reading.inside,
+            **relations.conversation(envelope, setting),
+            **relations.correspondent(envelope, setting, self.context),
+            **self.context.activity.features(envelope),
+        }
+        found = traits.keys_of(letter, envelope, setting, features)
+        body = len(found) + len(reading.subject)
+        keys = Keys(found + reading.subject + reading.opening, len(found), body)
         counts = self._tallies.of(keys.all)
         rates, lifts = tallies.rates(counts, keys.subject, keys.body)
         features |= rates
@@ -106,16 +97,18 @@ class Model:
         prior, pulls = self._prior.weigh(features)
         if features["bulk.marked"]:
             prior, pulls["bulk"] = prior + BULK, pulls.get("bulk", 0.0) + BULK
-        vote = 2 * self._winnow.score(headers) - 1 if prior > HOPELESS else 0.0
+        vote = 0.0
+        if prior > HOPELESS:
+            vote = 2 * self._winnow.ask(np.frombuffer(reading.experts, np.uint32)) - 1
         habits, vote_pull = self._habits.pulls(keys, counts, vote)
         personal = _by_topic(habits.tolist(), keys, vote_pull)
         personal["wishes"] = self._wishes.pull(keys)
         for topic, pull in personal.items():
             pulls[topic] = pulls.get(topic, 0.0) + pull
         odds = min(max(prior + sum(personal.values()), -30), 30)
-        example = Example(keys, headers.to_bytes(), prior, vote, self._tallies.received)
+        example = Example(keys, reading.experts, prior, vote, self._tallies.received)
         score = 1 / (1 + math.exp(-odds))
-        return Judgement(score, pulls, lifts, features, reading, setting, envelope, example)
+        return Judgement(score, pulls, lifts, features, reading, setting, example)
 
     def receive(self, envelope: Envelope, ident: str, keys: list[int]) -> None:
         self.context.receive(envelope, ident)
@@ -135,7 +128,7 @@ class Model:
         reverses = replaces is not None and replaces.wanted != sign.wanted
         counts = self._tallies.of(keys.all)
         self._habits.learn(keys, counts, vote, example.prior, sign.wanted, reverses)
-        self._winnow.learn(Bag.from_bytes(example.headers), sign.wanted)
+        self._winnow.teach(np.frombuffer(example.experts, np.uint32), sign.wanted)
         if sign.explicit:
             habits, vote_pull = self._habits.pulls(keys, counts, vote)
             self._wishes.learn(keys, counts, example.prior + habits.sum() + vote_pull, sign.wanted)
@@ -148,32 +141,11 @@ class Model:
         return Recency(*(abs(envelope.at - last) for last in lasts))
 
 
-def read_sent(mail: MailArrived, profile: Profile) -> tuple[Envelope, list[int], str]:
+def read_sent(reading: Reading) -> tuple[Envelope, list[int], str]:
     """What `Model.send` takes."""
-    reading = Reading.of(mail, profile.timezone)
-    envelope = Envelope.of(reading, profile.addresses)
-    name = _given_name(reading.author.name) if envelope.is_mine else ""
-    envelope.is_mine = True
-    words = encode_text(subject_of(mail.message), reading.opening).ids.tolist()
-    return envelope, [traits.EVERYTHING, *words], name
-
-
-def _encode(reading: Reading, trait_keys: list[int]) -> tuple[Keys, Bag]:
-    """The words of the subject and the opening, and for Winnow only the main headers.
-
-    Pairs with the time of day and with every recipient would be most of its experts and its time.
-    """
-    message = reading.message
-    brief = Message(
-        sender=reading.author, to=message.to[:1], subject=message.subject, text=reading.opening
-    )
-    bag = encode(brief, reading.when)
-    starts = bag.ids.searchsorted(_FIELD_STARTS).tolist()
-    subject = bag.ids[starts[Field.SUBJECT] : starts[Field.TO]].tolist()
-    body = bag.ids[starts[Field.BODY] :].tolist()
-    keys = Keys(trait_keys + subject + body, len(trait_keys), len(trait_keys) + len(subject))
-    headers = slice(starts[Field.DAYNAME], starts[Field.TOCC])
-    return keys, Bag(bag.ids[headers], bag.counts[headers])
+    name = _given_name(reading.letter.author.name) if reading.envelope.is_mine else ""
+    envelope = structs.replace(reading.envelope, is_mine=True)
+    return envelope, [traits.EVERYTHING, *reading.subject, *reading.opening], name
 
 
 def _by_topic(pulls: list[float], keys: Keys, vote: float) -> Pulls:

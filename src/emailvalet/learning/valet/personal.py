@@ -34,8 +34,11 @@ class Keys(Struct, array_like=True, gc=False):
     body: int
 
     def spread(self, trait: float, subject: float, body: float) -> NDArray[np.float64]:
-        sizes = self.subject, self.body - self.subject, len(self.all) - self.body
-        return np.array((trait, subject, body), float).repeat(sizes)
+        values = np.empty(len(self.all))
+        values[: self.subject] = trait
+        values[self.subject : self.body] = subject
+        values[self.body :] = body
+        return values
 
 
 class Habits:

@@ -1,6 +1,7 @@
 """What holds for most people: boosted trees over features that name no word and no person."""
 
 import json
+import struct
 from functools import cache
 from importlib.resources import files
 from operator import itemgetter
@@ -27,6 +28,7 @@ class Prior:
 
     def __init__(self, features: list[str], trees: list[Tree]) -> None:
         self._pick = itemgetter(*features)
+        self._pack = struct.Struct(f"{len(features)}f").pack  # numpy is slow with mixed types
         self._topics = sorted({name.partition(".")[0] for name in features})
         self._topic_of = [self._topics.index(name.partition(".")[0]) for name in features]
         self._start = float(sum(tree[0] for tree in trees))
@@ -42,11 +44,11 @@ class Prior:
 
     def weigh(self, features: Features) -> tuple[float, Pulls]:
         """The log-odds that a message is wanted, and how far each topic's forks moved them."""
-        values = np.array(self._pick(features), np.float32)
+        values = np.frombuffer(self._pack(*self._pick(features)), np.float32)
         is_above = values.take(self._features, mode="wrap") > self._thresholds
         ruled_out = np.bitwise_or.reduce(is_above * self._ruled_out)
         leftmost = np.bitwise_count(ruled_out & ~(ruled_out + 1))
-        pulls = (self._ones @ self._leaves.take(self._first_leaves + leftmost, axis=0)).tolist()
+        pulls = self._ones.dot(self._leaves.take(self._first_leaves + leftmost, axis=0)).tolist()
         return self._start + sum(pulls), dict(zip(self._topics, pulls, strict=True))
 
     def _compile(self, number: int, tree: Tree, first: int, pulls: list[float]) -> int:

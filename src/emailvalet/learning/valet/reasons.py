@@ -63,7 +63,7 @@ def _under(name: str, most: float, text: str) -> Case:
 
 
 def _author(judgement: Judgement) -> str:
-    author = judgement.reading.author
+    author = judgement.reading.letter.author
     name = author.name.rpartition(",")[2].split() or [author.address.partition("@")[0]]
     return name[0] if 0 < wcswidth(name[0]) <= MAX_QUOTED else "this sender"
 
@@ -111,7 +111,7 @@ def _subject_for(judgement: Judgement) -> str | None:
     best = max(pulls, key=pulls.__getitem__, default=None)
     if best is None or pulls[best] <= 0:
         return None
-    for word in map(bytes.decode, chunks(judgement.reading.message.subject[:300])):
+    for word in map(bytes.decode, chunks(judgement.reading.mail.message.subject[:300])):
         is_best = any(token_id(Field.SUBJECT, stem) == best for stem in words(word))
         if is_best and 0 < wcswidth(word) <= MAX_QUOTED:
             return f'you follow mail about "{word}"'

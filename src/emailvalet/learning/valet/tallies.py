@@ -109,7 +109,7 @@ def rates(counts: Counts, subject: int, body: int) -> tuple[Features, Counts]:
     wanted, lately = (others[0] + 1) / (seen + 8), (others[1] + 1) / (seen_lately + 8)
     written = (others[2] + 2) / (seen + 8), (others[3] + 2) / (seen_lately + 8)
     usual = np.array([1, 1, wanted, lately, *written], np.float32)
-    lifts = np.log(flat / usual + DOUBT) @ _OVER_SEEN
+    lifts = np.log(flat / usual + DOUBT).dot(_OVER_SEEN)
     totals = np.add.accumulate(lifts).take((traits.COUNT - 1, subject - 1, body - 1, -1), axis=0)
     company, in_subject, in_body = (totals[1:] - totals[:-1]).tolist()
 

@@ -4,7 +4,7 @@ from functools import lru_cache
 from zlib import crc32
 
 from emailvalet.learning.valet.context import NEVER, Envelope, Setting
-from emailvalet.learning.valet.cues import Features, Reading
+from emailvalet.learning.valet.cues import Features, Letter
 
 _FLAG = 1 << 32  # which no word's key has
 
@@ -26,28 +26,28 @@ SENDER = 1
 COUNT = 1 + len(TRAITS)
 
 
-def keys_of(reading: Reading, envelope: Envelope, setting: Setting, seen: Features) -> list[int]:
+def keys_of(letter: Letter, envelope: Envelope, setting: Setting, seen: Features) -> list[int]:
     """A key for everything, one for each of `TRAITS`, and one for each other recipient."""
-    author, reply, others = envelope.author, reading.is_reply, envelope.to + envelope.cc
-    part = 0 if reply else min(reading.part, 1)
+    author, reply, others = envelope.author, letter.is_reply, envelope.to + envelope.cc
+    part = 0 if reply else min(letter.part, 1)
     role = reply, seen["address.to"], seen["address.cc"]
     joined = setting.thread.my_last != NEVER
     found = (
         ("sender", author),
         ("sender kind", author, reply, part),
-        ("domain", reading.author.key.rpartition("@")[2]),
+        ("domain", letter.author.key.rpartition("@")[2]),
         ("recipients", sum(others)),
-        ("first", *reading.to[:1]),
+        ("first", *letter.to[:1]),
         ("kind", role, seen["answer.to_me"], joined, seen["series.to_self"], part),
         ("role", role, seen["address.share"] == 1),
-        ("shape", reading.shape),
-        ("size", reply, len(reading.message.text).bit_length() * 2 // 3, "?" in reading.opening),
+        ("shape", letter.shape),
+        ("size", reply, len(letter.message.text).bit_length() * 2 // 3, "?" in letter.opening),
         ("newness", reply, min(setting.author.received.bit_length(), 4), seen["crowd.by_starter"]),
         ("named", reply, seen["name.greeted"], seen["name.other_greeted"], seen["name.used"]),
-        ("bulk", seen["bulk.marked"], reading.message.headers.get("list-id")),
+        ("bulk", seen["bulk.marked"], letter.message.headers.get("list-id")),
         ("parent", setting.parent.author),
         ("starter", setting.thread.starter or author),
-        ("subject", reply, reading.topic.partition(" ")[0]),
-        ("opening", *reading.opening[:40].lower().split(None, 1)[:1]),
+        ("subject", reply, letter.topic.partition(" ")[0]),
+        ("opening", *letter.opening[:40].lower().split(None, 1)[:1]),
     )
     return [EVERYTHING, *map(_key, found), *{_FLAG | key & 0xFFFFFFFF: 0 for key in others}]
