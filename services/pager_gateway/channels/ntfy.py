@@ -5,12 +5,13 @@ signed commands count: whoever sees one notification can act on that one message
 """
 
 import hmac
-import json
 import time
 from collections.abc import AsyncIterator
 
 import aiohttp
+from aiohttp.http_exceptions import LineTooLong
 from pydantic import BaseModel, ValidationError
+from pydantic_core import to_json
 
 from emailvalet.runtime.devices import Secrets
 from emailvalet.schemas.api import Page
@@ -19,6 +20,8 @@ from emailvalet.services.pager_gateway.channels.base import Line
 BUTTONS = {"Read": "R", "Wanted": "+", "Not wanted": "-"}
 # After a restart, replies this old are still fetched. The log drops those already carried out.
 CATCH_UP_SECONDS = 3600
+# From this size on, the server turns a message into an attachment, or refuses it.
+MESSAGE_BYTES = 4096
 # The server sends a keepalive every 45 seconds by default.
 _STREAM = aiohttp.ClientTimeout(sock_connect=10, sock_read=120)
 
@@ -48,9 +51,19 @@ async def send(line: Line, page_id: str, page: Page) -> None:
         body = f"{command} {secrets.tag('button', command)}"
         url = topic_url(secrets, "buttons")
         actions.append({"action": "http", "label": label, "url": url, "body": body})
-    notification = {"topic": topic(secrets, "pages"), "message": page.text, "actions": actions}
     fields = {"Content-Type": "application/json", **_authorization(secrets)}
-    await line.post(f"{secrets.target}/", json.dumps(notification).encode(), fields)
+    for part in _parts(page.text):
+        notification = {"topic": topic(secrets, "pages"), "message": part, "actions": actions}
+        await line.post(f"{secrets.target}/", to_json(notification), fields)
+
+
+def _parts(text: str) -> list[str]:
+    """Measured as JSON, since the request around a message has a limit too."""
+    if len(to_json(text)) < MESSAGE_BYTES:
+        return [text]
+    middle = len(text) // 2
+    cut = text.rfind("\n", 0, middle) + 1 or middle
+    return _parts(text[:cut]) + _parts(text[cut:])
 
 
 async def replies(line: Line) -> AsyncIterator[tuple[str, float, str]]:
@@ -65,15 +78,21 @@ async def replies(line: Line) -> AsyncIterator[tuple[str, float, str]]:
         allow_redirects=False,
         raise_for_status=True,
     ) as response:
-        async for row in response.content:
-            try:
-                event = _Event.model_validate_json(row)
-            except ValidationError:
-                continue
+        async for event in _events(response.content):
             command, _, tag = event.message.rpartition(" ")
             is_signed = hmac.compare_digest(tag.encode(), secrets.tag("button", command).encode())
             if event.event == "message" and (event.topic == typed or is_signed):
                 yield event.id, event.time, event.message if event.topic == typed else command
+
+
+async def _events(stream: aiohttp.StreamReader) -> AsyncIterator[_Event]:
+    """A bad line is skipped: it would come again with each new connection, ahead of the rest."""
+    while not stream.at_eof():
+        try:
+            yield _Event.model_validate_json(await stream.readline())
+        except (ValidationError, LineTooLong):
+            if stream.exception():
+                raise
 
 
 def _authorization(secrets: Secrets) -> dict[str, str]:
