@@ -1,6 +1,7 @@
 """Hand mail to the operator's SMTP relay."""
 
 import asyncio
+import ssl
 from collections.abc import Sequence
 from contextlib import suppress
 from urllib.parse import unquote
@@ -12,6 +13,11 @@ from emailvalet.runtime.settings import RelayUrl
 
 SECONDS = 45
 NO_RELAY = "no SMTP relay is set up (EMAILVALET_SMTP_RELAY)"
+_REFUSED = {
+    aiosmtplib.SMTPAuthenticationError: "the login",
+    aiosmtplib.SMTPSenderRefused: "the sender",
+    aiosmtplib.SMTPRecipientRefused: "the recipient",
+}
 
 
 class NotSent(Failure):
@@ -25,25 +31,17 @@ async def send(relay: RelayUrl | None, sender: str, to: Sequence[str], content: 
     if not relay:
         raise NotSent(NO_RELAY)
     client = _client(relay, sender)
-    is_connected = False
+    may_have_gone = False
     try:
         async with asyncio.timeout(SECONDS):
             await client.connect()
-            is_connected = True
-            await client.sendmail(sender, to, content)
-    except aiosmtplib.SMTPRecipientsRefused as error:
-        raise _refused("the recipient", error.recipients[0].code) from None
-    except aiosmtplib.SMTPAuthenticationError as error:
-        raise _refused("the login", error.code) from None
+            await client.mail(sender)
+            for recipient in to:
+                await client.rcpt(recipient)
+            may_have_gone = True
+            await client.data(content, timeout=None)  # a relay may scan the mail before it answers
     except (OSError, aiosmtplib.SMTPException) as error:
-        # An answer that can't be understood gets a code too, but it is no refusal.
-        if isinstance(error, aiosmtplib.SMTPResponseException) and error.code >= 400:
-            raise _refused("it", error.code) from None
-        if is_connected:
-            raise NotSent("the mail relay broke off", may_have_gone=True) from None
-        if "certificate" in str(error).lower() or "STARTTLS" in str(error):
-            raise NotSent("the mail relay has no TLS that can be trusted") from None
-        raise NotSent("the mail relay can't be reached", may_pass=True) from None
+        raise _explain(error, may_have_gone) from None
     else:
         with suppress(OSError, aiosmtplib.SMTPException):  # the mail has gone, whatever happens now
             await client.quit(timeout=1)
@@ -51,8 +49,20 @@ async def send(relay: RelayUrl | None, sender: str, to: Sequence[str], content: 
         client.close()
 
 
-def _refused(what: str, code: int) -> NotSent:
-    return NotSent(f"the mail relay refused {what} ({code})", may_pass=code < 500)
+def _explain(error: Exception, may_have_gone: bool) -> NotSent:
+    """In our own words, since the relay's could quote the mail."""
+    # An answer that can't be understood gets a code too, but it is no refusal.
+    if isinstance(error, aiosmtplib.SMTPResponseException) and error.code >= 400:
+        what = _REFUSED.get(type(error), "it")
+        return NotSent(f"the mail relay refused {what} ({error.code})", may_pass=error.code < 500)
+    if may_have_gone:
+        return NotSent("the mail relay broke off", may_have_gone=True)
+    # aiosmtplib has no class for a missing extension.
+    if isinstance(error.__cause__, ssl.SSLError) or "STARTTLS extension" in str(error):
+        return NotSent("the mail relay has no TLS that can be trusted")
+    if type(error) is aiosmtplib.SMTPException:
+        return NotSent("the mail relay offers no login by password")
+    return NotSent("the mail relay can't be reached", may_pass=True)
 
 
 def _client(relay: RelayUrl, sender: str) -> aiosmtplib.SMTP:
@@ -68,6 +78,8 @@ def _client(relay: RelayUrl, sender: str) -> aiosmtplib.SMTP:
         password=unquote(relay.password) if relay.password else None,
         use_tls=is_tls,
         start_tls=start_tls,
+        # Where plain text would do, so does a certificate that the relay signed itself.
+        validate_certs=start_tls is not None,
         # It goes into a Received header, where this machine's name would give the valet away.
         local_hostname=sender.rpartition("@")[2],
         timeout=15,
