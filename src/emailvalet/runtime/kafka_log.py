@@ -1,6 +1,7 @@
 """The log on Kafka. Offsets live in the database, beside the state that they account for."""
 
 import asyncio
+import threading
 import time
 from collections.abc import Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -17,7 +18,7 @@ from kafka import (
     TopicPartition,
 )
 from kafka.coordinator.assignors.range import RangePartitionAssignor
-from kafka.errors import KafkaError, TopicAlreadyExistsError
+from kafka.errors import KafkaError, RetriableError, TopicAlreadyExistsError
 from kafka.partitioner import murmur2
 
 from emailvalet.failure import Failure
@@ -60,6 +61,7 @@ class KafkaLog(Log):
             "sasl_plain_password": password and password.get_secret_value(),
         }
         self._sender = ThreadPoolExecutor(1)  # so that no other slow work can hold up mail
+        self._replacing = threading.Lock()
         self._unrelayed: set[str] = set()
         self._outbox_grew = asyncio.Event()
         store.on_publish = self._announce
@@ -70,18 +72,7 @@ class KafkaLog(Log):
             raise Outage(f"Kafka is unavailable at {settings.kafka}{hint}") from None
         with _as_outage():
             self.partitions = self._create_topics(settings)
-            self._producer = KafkaProducer(
-                **self.client,
-                metrics_enabled=False,
-                allow_auto_create_topics=False,
-                compression_type="lz4",
-                batch_size=256 * 1024,
-                linger_ms=20,  # only to gather one call's records: `_send` flushes
-                max_request_size=MAX_RECORD_BYTES,
-                max_block_ms=2000,
-                request_timeout_ms=3000,
-                delivery_timeout_ms=4000,
-            )
+            self._producer = self._new_producer()
 
     def subscribe(self, service: str, topics: Collection[Topic], is_urgent: bool) -> Subscription:
         with _as_outage():
@@ -120,6 +111,20 @@ class KafkaLog(Log):
             raise Failure(f"these topics need equal numbers of partitions: {', '.join(names)}")
         return counts.pop()
 
+    def _new_producer(self) -> KafkaProducer:
+        return KafkaProducer(
+            **self.client,
+            metrics_enabled=False,
+            allow_auto_create_topics=False,
+            compression_type="lz4",
+            batch_size=256 * 1024,
+            linger_ms=20,  # only to gather one call's records: `_send` flushes
+            max_request_size=MAX_RECORD_BYTES,
+            max_block_ms=2000,
+            request_timeout_ms=3000,
+            delivery_timeout_ms=4000,
+        )
+
     def _announce(self, topics: set[str]) -> None:
         self._unrelayed |= topics
         self._outbox_grew.set()
@@ -128,16 +133,29 @@ class KafkaLog(Log):
         await asyncio.wrap_future(self._sender.submit(self._send, records))
 
     def _send(self, records: Sequence[Outgoing]) -> None:
-        with _as_outage():
+        with _as_outage(), self._producing() as producer:
             sends = [
-                self._producer.send(
+                producer.send(
                     self.prefix + topic, value, user.encode(), partition=self.partition(user)
                 )
                 for topic, user, value in records
             ]
-            self._producer.flush(timeout=5)
+            producer.flush(timeout=5)
             for send in sends:  # flush() returns normally after a failed delivery
                 send.get(timeout=0)  # type: ignore[no-untyped-call]
+
+    @contextmanager
+    def _producing(self) -> Iterator[KafkaProducer]:
+        """Once the broker has refused one record, an idempotent producer fails every later one."""
+        producer = self._producer
+        try:
+            yield producer
+        except KafkaError as error:
+            with self._replacing:
+                if producer is self._producer and not isinstance(error, RetriableError):
+                    self._producer = self._new_producer()
+                    producer.close(timeout=2)
+            raise
 
     async def _empty_outbox(self) -> None:
         """Relay this process's events at once, and when idle, any that a dead one left behind."""
