@@ -1,9 +1,5 @@
 """`emailvalet demo`"""
 
-import signal
-from contextlib import suppress
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Annotated
 
 import typer
@@ -23,14 +19,11 @@ def demo(
 
     Nothing is kept, no mail leaves the machine, and EMAILVALET_* variables are ignored.
     """
-    for number in (signal.SIGTERM, signal.SIGHUP):  # so that even an early end removes the folder
-        signal.signal(number, signal.default_int_handler)
-    with suppress(KeyboardInterrupt), TemporaryDirectory(prefix="emailvalet-demo-") as folder:
-        import uvloop
+    import uvloop
 
-        from emailvalet.demo import show
-        from emailvalet.runtime import telemetry
+    from emailvalet.demo import show
+    from emailvalet.runtime import telemetry
 
-        telemetry.log_as_json()
-        uvloop.run(show.run(Path(folder), port, every, services()))
+    telemetry.log_as_json()
+    uvloop.run(show.run(port, every, services()))
     print("\nThe demo has ended, and its data is deleted.")

@@ -8,6 +8,7 @@ import socket
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, closing, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from aiosmtpd.handlers import Sink
 from aiosmtpd.smtp import SMTP
@@ -37,8 +38,18 @@ PROFILE = Profile(
 )
 
 
-async def run(folder: Path, port: int | None, every: float, kinds: Sequence[type[Service]]) -> None:
-    """Until a signal ends it."""
+async def run(port: int | None, every: float, kinds: Sequence[type[Service]]) -> None:
+    """Until a signal ends it. One that comes before the web server is up cancels the start."""
+    with TemporaryDirectory(prefix="emailvalet-demo-") as folder, suppress(asyncio.CancelledError):
+        serving = asyncio.create_task(_serve(Path(folder), port, every, kinds))
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            asyncio.get_running_loop().add_signal_handler(number, serving.cancel)
+        await serving
+
+
+async def _serve(
+    folder: Path, port: int | None, every: float, kinds: Sequence[type[Service]]
+) -> None:
     with _door(port) as door:
         async with _sink() as relay, server.running(_settings(folder, relay), kinds) as services:
             token, device = await services[0].runtime.store.write(_add_sam)
@@ -101,10 +112,10 @@ async def _play(services: Sequence[Service], device: Device, link: str, every: f
 async def _open(mailroom: Mailroom, printer: Printer) -> None:
     """One round trip, for someone who only watches: a page, its text, an answer, the next page."""
 
-    async def beat() -> None:
+    async def beat() -> int:
         await mailroom.settle()
         await asyncio.sleep(BEAT_SECONDS)
-        await printer.catch_up()
+        return await printer.catch_up()
 
     say("", "Each message is scored. Those that Sam is likely to want reach the pager:", "")
     await mailroom.deliver(ANA, 1)
@@ -112,7 +123,8 @@ async def _open(mailroom: Mailroom, printer: Printer) -> None:
     for command in (f"M {printer.last_code}", f"A {printer.last_code} Theo goes on"):
         say(f"Sam types: {command}")
         await mailroom.type(command)
-        await beat()
+        while not await beat():  # an answer's page waits for the relay, which is no consumer
+            pass
     await mailroom.deliver(ANA, 0)
     await beat()
 

@@ -44,7 +44,8 @@ class Printer:
             self.last_code = tx.execute(sql.select(sql.func.max(messages.c.code))).scalar() or 0
             self._last_page = tx.execute(sql.select(sql.func.max(pages.c.seq))).scalar() or 0
 
-    async def catch_up(self) -> None:
+    async def catch_up(self) -> int:
+        """Return how many pages were new."""
         mail, sheets = await self._store.read(self._news)
         for one in mail:
             self.last_code = one.code
@@ -53,6 +54,7 @@ class Printer:
         for page in sheets:
             self._last_page = page.seq
             say(*framed(page.text))
+        return len(sheets)
 
     def _news(self, tx: Transaction) -> tuple[list[Row], list[Row]]:
         mail = messages.select().where(messages.c.code > self.last_code).order_by(messages.c.code)
