@@ -71,6 +71,12 @@ class Filter(_Data, frozen=True):
     learner: str = Field(pattern=r"^[a-z0-9-]{1,30}$")
     model: WordWeights | WordRules = Field(discriminator="kind")
 
+    def named(self, name: str) -> Self:
+        try:
+            return self.model_validate(dict(self) | {"name": name})
+        except ValidationError as error:
+            raise Failure(_first_fault(error)) from error
+
     def to_file(self) -> bytes:
         return self.model_dump_json(indent=1).encode() + b"\n"
 

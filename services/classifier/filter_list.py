@@ -81,8 +81,8 @@ class FilterList:
     ) -> FilterInfo:
         """It goes last. With no examples it is someone else's, and may not yet silence mail."""
         name, known = " ".join((name or learned.name).split()), self.rows()
-        if not name or not name.isprintable() or name.lower() in ("no", "none"):
-            raise Failure("give the filter a name")
+        if name.lower() in ("", "no", "none"):  # a correction says those for no filter
+            raise Failure('give the filter a name, other than "no" or "none"')
         if name.casefold() in (row.name.casefold() for row in known):
             raise Failure(f"you already have a filter named {name}: give this one another name")
         if len(known) >= MAX_FILTERS:
@@ -188,7 +188,7 @@ class FilterList:
 
 
 def _versions(learned: Filter, name: str, corrections: Labelled) -> dict[str, Any]:
-    learned = learned.model_copy(update={"name": name})
+    learned = learned.named(name)
     return {
         "revision": secrets.token_hex(8),
         "learned": learned.model_dump_json().encode(),

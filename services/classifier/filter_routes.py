@@ -86,7 +86,7 @@ def add(routes: APIRouter, store: Store) -> None:
         """Give mail that it should or should not match, and it adapts."""
         corrections = await asyncio.to_thread(_labelled, examples)
         await on_list(user, lambda mine: mine.correct(filter, corrections))
-        return await on_list(user, lambda mine: mine.info(filter))
+        return await on_list(user, lambda mine: mine.info(filter), "read")
 
     @routes.post("/v1/filters/{filter}/retraining")
     async def retrain_filter(user: User, filter: str) -> FilterInfo:
@@ -94,4 +94,4 @@ def add(routes: APIRouter, store: Store) -> None:
         examples, learner = await on_list(user, lambda mine: mine.material(filter), "read")
         learned = await asyncio.to_thread(train, examples, "", learner)
         await on_list(user, lambda mine: mine.replace(filter, learned))
-        return await on_list(user, lambda mine: mine.info(filter))
+        return await on_list(user, lambda mine: mine.info(filter), "read")

@@ -150,6 +150,16 @@ def test_retraining_uses_only_the_examples_of_users_who_opted_in(embedded):
     assert retrained() == "Trouble"
 
 
+def test_a_list_takes_the_same_names_as_a_file(embedded, tmp_path):
+    user, name = embedded.add_user(), "On call 👩\u200d💻"
+    create(user)
+    file = user.get("/v1/filters/outages/file") | {"name": name}
+    assert user.call("POST", "/v1/filters", json={"file": file}).json()["name"] == name
+    (path := tmp_path / "f.json").write_text(json.dumps(file))
+    refused = embedded.run("filter", "import", user.name, path, "--name", "\x1b[2J")
+    assert "control character" in refused.stderr
+
+
 def test_bad_filters_are_refused_with_the_cause(embedded):
     user = embedded.add_user()
     for body, cause in (

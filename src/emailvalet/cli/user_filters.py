@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -12,7 +12,7 @@ from emailvalet.cli.filter import File, Match, Other, read_filter, read_labelled
 from emailvalet.cli.options import Data, Json, Name, changing, opened, show, show_all
 
 if TYPE_CHECKING:
-    from emailvalet.schemas.user_filters import FilterInfo
+    from emailvalet.schemas.user_filters import FilterInfo, PublishedFilter
     from emailvalet.services.classifier.filter_list import FilterList
 
 commands = filter.commands
@@ -31,8 +31,12 @@ def _list_of(name: str, data: Path | None) -> Iterator["FilterList"]:
         yield FilterList(tx, account.id)
 
 
+def _facts(info: "FilterInfo | PublishedFilter", as_json: bool) -> dict[str, Any]:
+    return info.model_dump(exclude=None if as_json else {"looks_for"})
+
+
 def _show(info: "FilterInfo", as_json: bool) -> None:
-    show(info.model_dump(exclude=None if as_json else {"looks_for"}), as_json)
+    show(_facts(info, as_json), as_json)
     if info.action == "never" and not info.may_silence and not as_json:
         print("It holds no mail until you run `emailvalet filter set` with --may-silence.")
 
@@ -68,8 +72,9 @@ def import_file(
     as_json: Json = False,
 ) -> None:
     """Put a filter file last in a user's list."""
+    learned = read_filter(file)  # it may be a slow pipe, and a server waits for the transaction
     with _list_of(name, data) as mine:
-        added = mine.add(read_filter(file), rename, action)
+        added = mine.add(learned, rename, action)
     _show(added, as_json)
 
 
@@ -79,15 +84,16 @@ def export(name: Name, which: Which, file: File, data: Data = None) -> None:
     from emailvalet.services.classifier.filter_list import shared
 
     with _list_of(name, data) as mine:
-        file.write_bytes(shared(mine.find(which)).to_file())
+        found = mine.find(which)
+    file.write_bytes(shared(found).to_file())
 
 
 @commands.command("list")
 def list_filters(name: Name, data: Data = None, as_json: Json = False) -> None:
     """List a user's filters. The first that matches a message wins."""
     with _list_of(name, data) as mine:
-        hidden = None if as_json else {"looks_for"}
-        show_all("filters", [one.model_dump(exclude=hidden) for one in mine.show()], as_json)
+        listed = mine.show()
+    show_all("filters", [_facts(one, as_json) for one in listed], as_json)
 
 
 @commands.command("set")
@@ -130,9 +136,8 @@ def published(data: Data = None, as_json: Json = False) -> None:
     from emailvalet.services.classifier import filter_list
 
     with opened(data) as store, store.transaction(writes=False) as tx:
-        hidden = None if as_json else {"looks_for"}
-        offered = [one.model_dump(exclude=hidden) for one in filter_list.published(tx)]
-    show_all("published_filters", offered, as_json)
+        offered = filter_list.published(tx)
+    show_all("published_filters", [_facts(one, as_json) for one in offered], as_json)
 
 
 @commands.command()
