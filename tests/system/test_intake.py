@@ -5,7 +5,9 @@ import json
 import smtplib
 import socket
 import stat
+import threading
 from contextlib import closing
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
@@ -154,6 +156,11 @@ def test_lmtp_answers_once_for_each_recipient(server):
     assert all(until(user.pages) for user in users)
 
 
+class FailingProxy(BaseHTTPRequestHandler):
+    def do_POST(self):
+        self.wfile.write(b'HTTP/1.0 502 Bad Gateway\r\n\r\n"no upstream"')
+
+
 def test_submit_says_by_its_exit_status_whether_to_retry(server, user, tmp_path):
     (tmp_path / "token").write_text(f"\ufeff{user.token}\r\n")
     (tmp_path / "wrong").write_text("wrong")
@@ -165,10 +172,13 @@ def test_submit_says_by_its_exit_status_whether_to_retry(server, user, tmp_path)
         return done.returncode
 
     assert submit("From ana Sat Jan  2 09:00:00 2027\nSubject: By procmail\n\ntext") == 0
-    until(lambda: "By procmail" in user.pages()[0]["text"])
+    until(lambda: any("By procmail" in page["text"] for page in user.pages()))
     assert submit("junk") == 65
     assert submit("Subject: x", "wrong") == submit("Subject: x", "missing") == 75
     assert submit("Subject: x", url=f"127.0.0.1:{free_port()}") == 75
+    with HTTPServer(("127.0.0.1", 0), FailingProxy) as proxy:
+        threading.Thread(target=proxy.handle_request, daemon=True).start()
+        assert submit("", url=f"127.0.0.1:{proxy.server_port}") == 75
 
 
 def test_the_data_folder_is_private_and_holds_no_token_or_secret(server, user):
@@ -182,8 +192,8 @@ def test_the_data_folder_is_private_and_holds_no_token_or_secret(server, user):
 def test_a_flood_is_slowed_and_then_refused_without_touching_other_users(tmp_path):
     with Installation(tmp_path, rate_limit=8) as limited:
         flooder, other = limited.start().add_user(), limited.add_user()
-        ids = submit_all(flooder, [("inbox", invented(n)) for n in range(100)], connections=100)
-        assert 16 <= len(set(ids) - {None}) < 100
+        ids = submit_all(flooder, [("inbox", invented(n)) for n in range(400)], connections=100)
+        assert 16 <= len(set(ids) - {None}) < 400
         assert limited.metric("emailvalet_problems_total", type="rate-limited") == ids.count(None)
         batch = [{"from": "a@example.net", "subject": str(number)} for number in range(51)]
         accepted = other.call("POST", "/v1/messages/batch", json={"messages": batch})

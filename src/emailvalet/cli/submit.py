@@ -43,14 +43,15 @@ def submit(
             {"Authorization": f"Bearer {token.strip()}", "Content-Type": "message/rfc822"},
         )
         response = connection.getresponse()
-        answer = json.load(response)
+        # A proxy's refusal has no such body, and is no verdict on the message.
+        outcome = json.load(response)["id" if response.status == 202 else "detail"]
     except (OSError, HTTPException) as error:
         _leave(os.EX_TEMPFAIL, f"can't submit to {url}: {error}")
-    except ValueError:
+    except (ValueError, LookupError, TypeError):
         _leave(os.EX_TEMPFAIL, f"the token is malformed, or {url} is not an EmailValet server")
     if response.status != 202:
         status = os.EX_DATAERR if response.status in (413, 422) else os.EX_TEMPFAIL
-        _leave(status, answer.get("detail", response.reason))
+        _leave(status, outcome)
 
 
 def _leave(status: int, why: str) -> NoReturn:
