@@ -71,6 +71,16 @@ def test_a_bad_file_gets_one_printable_line_with_the_cause(data, cause):
     assert str(refusal.value).isprintable()
 
 
+@given(st.integers(0, len(saved())), st.integers(0, 3), st.binary(max_size=4))
+def test_a_damaged_file_is_refused_in_one_line_or_survives_being_saved_again(place, cut, noise):
+    try:
+        read = Filter.from_file(saved()[:place] + noise + saved()[place + cut :])
+    except Failure as refusal:
+        assert str(refusal).isprintable()
+    else:
+        assert Filter.from_file(read.to_file()) == read
+
+
 @example("words", {})
 @example("words", {"panne": -1e30})
 @example("threshold", -1e30)

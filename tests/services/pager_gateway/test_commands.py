@@ -1,5 +1,5 @@
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from emailvalet.services.pager_gateway.commands import HELP, Command, parse
@@ -52,11 +52,19 @@ def test_the_help_fits_the_pager():
     assert len(HELP) <= 8 and max(map(len, HELP)) <= 30
 
 
+def near(*pieces):
+    """Mostly one of these, since text at random is hardly ever a command."""
+    return st.sampled_from(pieces) | st.sampled_from(pieces) | st.text(max_size=2)
+
+
+@settings(max_examples=300)
 @given(
-    st.lists(st.sampled_from([*"ram+-?l #1²ſ", "snooze", "ſnooze", "mİn"]) | st.text(max_size=2))
+    near(*"ramlf+-?", "why", "unvip", "snooze", "ſnooze"),
+    near("", " 12", "#0", "²", " 9999999999"),
+    near("", ".", " yes", ":1", "h", " mİn", " off", "\r\n"),
 )
-def test_anything_typed_is_a_command_or_not_and_an_answer_always_has_its_code(pieces):
-    command = parse("".join(pieces))
-    assert (
-        command is None or command.verb != "answer" or (command.number is not None and command.text)
-    )
+def test_anything_typed_is_a_whole_command_or_none_whatever_surrounds_it(verb, code, rest):
+    command = parse(typed := verb + code + rest)
+    assert parse(f"\ufeff {typed}\r\n") == command
+    if command and command.verb in ("answer", "filter"):
+        assert command.number is not None and command.text
