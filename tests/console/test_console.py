@@ -247,12 +247,16 @@ def test_filters_are_learned_ordered_shared_and_removed(user, embedded, visit):
 
     visit.press("Up", rows.nth(1))
     expect(rows.first).to_contain_text("Imported")
-    # At once, as a quick hand would: none of the three may be lost.
-    rows.first.get_by_role("combobox").select_option("never")
-    rows.first.get_by_label("May hold my mail").click()
-    rows.first.get_by_label("Published").click()
+    # All before the first is answered, as a quick hand would: none of the three may be lost.
+    rows.first.locator("form").evaluate("""({elements}) => {
+        elements.action.value = "never";
+        elements.action.dispatchEvent(new Event("change", {bubbles: true}));
+        elements.may_silence.click();
+        elements.published.click();
+    }""")
+    expect(rows.first.get_by_label("Published")).to_have_attribute("checked", "")  # once redrawn
     expected = {"name": "Copy", "action": "never", "may_silence": True, "published": True}
-    until(lambda: page.title() and expected.items() <= user.get("/v1/filters")[0].items())
+    assert expected.items() <= user.get("/v1/filters")[0].items()
     visit.press("Remove", rows.nth(1))
     expect(rows).to_have_count(1)
 

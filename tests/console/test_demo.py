@@ -84,7 +84,9 @@ def test_the_budget_slider_previews_before_it_saves(demo, visit):
     page = visit.page
     page.goto(demo.link)
     visit.go("Learning")
-    assert until(lambda: page.locator("#charts li").count()) >= 2 * 14
+    # Today has no column if midnight has passed since the demo began.
+    assert until(lambda: page.locator("#charts li").count()) >= 2 * 13
+    expect(page.locator("#budget-mail li")).to_have_count(8)
     slider, effect = page.get_by_role("slider"), page.locator("#budget-effect")
     caught, paged = [], []
     for key in ("End", "Home"):

@@ -75,7 +75,8 @@ class Demo:
     def get(self, path):
         url, token = re.match(r"(.*)/#token=([^&]+)", self.link).groups()
         headers = {"Authorization": f"Bearer {token}"}
-        return httpx.get(url + path, headers=headers, trust_env=False).raise_for_status().json()
+        response = httpx.get(url + path, headers=headers, timeout=60, trust_env=False)
+        return response.raise_for_status().json()
 
 
 class Visit:

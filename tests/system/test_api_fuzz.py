@@ -22,5 +22,5 @@ def test_no_request_gives_a_500_or_an_undocumented_answer(running, tmp_path):
         done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
         assert done.returncode == 0, done.stdout[-6000:] + done.stderr
     assert set(CONNECTING) <= set(operations)
-    user.page(user.submit())
+    user.mail(user.submit())  # the made-up settings may hold it, as quiet hours do
     assert running.query("SELECT cause FROM dead_letters") == []

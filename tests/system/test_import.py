@@ -1,8 +1,13 @@
+from datetime import UTC, datetime, timedelta
+
 from tests.support.load import invented
+
+START = datetime.now(UTC) - timedelta(days=30)  # some of the model's cues count only recent mail
 
 
 def mbox(path, mail):
-    stamps = (f"From x Mon Dec {day:2} {hour}:00:00 2026\n".encode() for day, hour, _ in mail)
+    times = (START + timedelta(days=day, hours=hour) for day, hour, _ in mail)
+    stamps = (f"From x {at.ctime()}\n".encode() for at in times)
     path.write_bytes(b"".join(s + raw + b"\n" for s, (*_, raw) in zip(stamps, mail, strict=True)))
     return path
 

@@ -125,22 +125,30 @@ def test_erasure_clears_every_table_and_late_events_bring_nothing_back(running):
 
 
 def test_everything_but_the_model_expires_and_codes_go_on(tmp_path):
-    with Installation(tmp_path, retention_days=2 / 86_400) as brief:
-        user = brief.start().add_user()
+    with Installation(tmp_path) as own:
+
+        def restart(**settings):
+            assert own.process("ingest").stop() == 0
+            own.configure(**settings)
+            own.start()
+
+        user = own.start().add_user()
         user.page(user.submit())
-        for table in ("texts", "messages", "pages", "decisions", "handled", "outbox"):
-            until(lambda table=table: not brief.query(f"SELECT 1 FROM {table}"), what=table)
-        assert brief.query("SELECT 1 FROM journal")
+        restart(retention_days=1 / 86_400)  # only now, or the page might go before it is seen
+        for table in ("texts", "messages", "pages", "decisions", "outbox", "handled"):
+            until(lambda table=table: not own.query(f"SELECT 1 FROM {table}"), what=table)
+        assert own.query("SELECT 1 FROM journal")
+        restart(retention_days=30)
         assert user.page(user.submit())["code"] == "2"
-        assert brief.process("ingest").stop() == 0
-        assert '"stopped"' in brief.logs()
+        assert '"stopped"' in own.logs()
 
 
 def taught(installation, receiver):
     user = installation.add_user("--webhook", receiver.url)
     message = user.submit(text="kept text")
-    user.say(f"- {user.page(message)['code']}")
+    user.say(f"- {receiver.pages(1)[0]['code']}")  # any sooner, it would cancel the page
     until(lambda: installation.query(f"SELECT 1 FROM decisions WHERE id='{message}' AND sign > ''"))
+    until(lambda: user.mail(message)["sign"])
     until(lambda: {page["status"] for page in user.pages()} == {"delivered"})
     return user, message
 

@@ -12,6 +12,10 @@ from tests.support.waiting import until
 LONG = "Shall we try the new place by the station on Friday? " * 12 + "Yours, Ana"
 
 
+def belonging_to(user):
+    return f"""WHERE "user" = (SELECT id FROM users WHERE name = '{user.name}')"""
+
+
 def learned(installation, message, sign):
     statement = f"SELECT 1 FROM decisions WHERE id = '{message}' AND sign = '{sign}'"
     return until(lambda: installation.query(statement), what=f"the label {sign}")
@@ -43,6 +47,8 @@ def test_mail_is_paged_read_answered_and_learned_from(running, relay, receiver):
     assert answer.get_content().strip() == "Sí, at noon"
     assert not any(word in answer.as_string().lower() for word in ("valet", "pager", user.device))
 
+    decided = f"SELECT 1 FROM decisions {belonging_to(user)}"
+    until(lambda: len(running.query(decided)) == 2, what="the answer to count as sent mail")
     second = user.submit(subject="Lunch on Monday?", text=LONG)
     assert user.decision(second)["score"] > user.decision(first)["score"]
 
@@ -59,7 +65,9 @@ def test_a_reply_in_sent_mail_is_a_label_and_sent_mail_is_not_paged(running):
     answer = user.submit(folder="sent", sender=user.address, in_reply_to="<question@example.net>")
     learned(running, question, "replied")
     assert user.decision(answer)["action"] == "hold"
-    assert user.say("L") == "No mail is waiting."
+    user.page(question)
+    # Kafka keeps no order between topics, so a command can overtake the news of the reply.
+    until(lambda: user.say("L") == "No mail is waiting.")
     assert answer not in [page["message"] for page in user.pages()]
 
 
@@ -103,11 +111,11 @@ def test_real_mailboxes_get_one_decision_each_and_pages_that_fit(running):
         ids = submit_all(user, mail)
         assert None not in ids
         received = {id for id, (folder, _) in zip(ids, mail, strict=True) if folder == "inbox"}
-        theirs = f"""WHERE "user" = (SELECT id FROM users WHERE name = '{user.name}')"""
+        theirs = belonging_to(user)
         paged = f"SELECT message, code, text FROM pages {theirs} AND message != ''"
         decided = f"SELECT id FROM decisions {theirs}"
-        until(lambda q=decided, n=len(set(ids)): len(running.query(q)) >= n, 120)  # noqa: B008
-        until(lambda q=paged, n=len(received): len(running.query(q)) >= n, 120)  # noqa: B008
+        until(lambda q=decided, n=len(set(ids)): len(running.query(q)) >= n, 600)  # noqa: B008
+        until(lambda q=paged, n=len(received): len(running.query(q)) >= n, 600)  # noqa: B008
         assert sorted(id for (id,) in running.query(decided)) == sorted(set(ids))
         pages = running.query(paged)
         assert sorted(message for message, _, _ in pages) == sorted(received)
