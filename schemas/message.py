@@ -1,6 +1,7 @@
 """A mail message, reduced to what the services read."""
 
 from datetime import datetime
+from functools import cached_property
 
 from pydantic import BaseModel, Field
 
@@ -39,6 +40,11 @@ class Message(BaseModel):
     quoted: str = Field("", description="The rest of the body: quotes and signature.")
     cut: bool = Field(False, description="Whether the body was longer than the limit.")
     attachments: list[Attachment] = Field(default_factory=list)
+
+    @cached_property
+    def as_json(self) -> bytes:
+        """For its id, its events and its stored copy. Change nothing after asking for this."""
+        return self.__pydantic_serializer__.to_json(self)
 
     @property
     def body(self) -> str:

@@ -1,10 +1,14 @@
 """Each user's filters, ready to try on a message."""
 
 from collections import OrderedDict
+from collections.abc import Collection
+from itertools import groupby
+from operator import attrgetter
 
 import sqlalchemy as sql
 
 from emailvalet.learning.filters.matching import Adapted, Matcher
+from emailvalet.runtime.among import among
 from emailvalet.runtime.store import Transaction
 from emailvalet.schemas.events import MessageScored
 from emailvalet.services.classifier.filter_list import FilterList
@@ -15,9 +19,9 @@ RAISE = 5  # times the odds
 EFFECTS = {"always": "always page", "never": "never page", "raise": "raised"}
 
 _CURRENT = (
-    sql.select(*filters.c["revision", "name", "action", "may_silence"])
-    .where(filters.c.user == sql.bindparam("user"))
-    .order_by(filters.c.position, filters.c.id)
+    sql.select(*filters.c["user", "revision", "name", "action", "may_silence"])
+    .where(among(filters.c.user, "users"))
+    .order_by(filters.c.user, filters.c.position, filters.c.id)
 )
 
 
@@ -48,9 +52,13 @@ class FilterCache:
     def __init__(self) -> None:
         self._sieves: OrderedDict[object, Sieve] = OrderedDict()
 
-    def sieve(self, tx: Transaction, user: str) -> Sieve | None:
-        if not (key := tuple(tx.execute(_CURRENT, {"user": user}))):
-            return None
+    def sieves(self, tx: Transaction, users: Collection[str]) -> dict[str, Sieve]:
+        """Of those users who have filters."""
+        rows = tx.execute(_CURRENT, {"users": list(users)}).all()
+        by_user = groupby(rows, attrgetter("user"))
+        return {user: self._sieve(tx, user, tuple(key)) for user, key in by_user}
+
+    def _sieve(self, tx: Transaction, user: str, key: object) -> Sieve:
         sieve = self._sieves[key] = self._sieves.get(key) or Sieve(tx, user)
         self._sieves.move_to_end(key)
         if len(self._sieves) > MAX_USERS:

@@ -2,19 +2,17 @@
 
 import secrets
 import time
-from collections.abc import Sequence
 from typing import Annotated
 
 from fastapi import Depends
 
 from emailvalet.runtime import ids
-from emailvalet.runtime.accounts import Account
 from emailvalet.runtime.memory import Memory
-from emailvalet.runtime.service import Runtime, Service
+from emailvalet.runtime.service import Batch, Runtime, Service
 from emailvalet.runtime.store import Transaction
 from emailvalet.runtime.web import Problem, User, json_body, takes
 from emailvalet.schemas.api import Accepted, Feedback
-from emailvalet.schemas.events import AnyEvent, MessageScored, Sign, UserActed, UserWrote
+from emailvalet.schemas.events import MessageScored, Sign, UserActed, UserWrote
 from emailvalet.services.feedback.ledger import Ledger
 
 
@@ -28,8 +26,9 @@ class FeedbackService(Service):
         self._ledgers = Memory(self.name, Ledger)
         self.routes.post("/v1/feedback", status_code=202, openapi_extra=takes(Feedback))(self.label)
 
-    def handle(self, tx: Transaction, account: Account, events: Sequence[AnyEvent]) -> None:
-        with self._ledgers.open(tx, account.id) as ledger:
+    def handle(self, tx: Transaction, batch: Batch) -> None:
+        for user, ledger in self._ledgers.lend(tx, batch):
+            account, events = batch[user]
             for event in events:
                 if isinstance(event, MessageScored | UserWrote | UserActed):
                     for label in ledger.handle(event, account.profile):

@@ -2,12 +2,14 @@
 
 import asyncio
 import time
+from collections.abc import Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import Annotated
+from typing import Annotated, get_args
 
 import sqlalchemy as sql
 from fastapi import APIRouter, Depends, Request, Response
+from fastapi.routing import APIRoute
 from pydantic import ValidationError
 
 from emailvalet.failure import explain
@@ -17,7 +19,7 @@ from emailvalet.runtime import ids
 from emailvalet.runtime.log import Allowance
 from emailvalet.runtime.service import Runtime
 from emailvalet.runtime.store import Transaction
-from emailvalet.runtime.web import Problem, User, json_body, parse_json, read_body, takes
+from emailvalet.runtime.web import Problem, User, bearer, json_body, parse_json, read_body, takes
 from emailvalet.schemas.api import Accepted, NewMessage, NewMessages, RawMessage, Refused, Results
 from emailvalet.schemas.events import Folder, derive_id
 from emailvalet.schemas.mail_accounts import MailAccountInfo, NewMailAccount
@@ -30,6 +32,22 @@ from emailvalet.services.ingest.tables import requests
 
 MAX_UPLOADING_BYTES = 4 * MAX_BYTES
 BATCH_STEP = 50
+FOLDERS = get_args(Folder)
+
+
+class _Submission(APIRoute):
+    """Passes the arguments itself. FastAPI would take nearly as long over them as parsing does."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[None, None, Response]]:
+        async def handle(request: Request) -> Response:
+            user = await bearer(request)
+            folder = request.query_params.get("folder", "inbox")
+            if folder not in FOLDERS:
+                raise Problem(422, "invalid", "query.folder: it is 'inbox' or 'sent'")
+            response: Response = await self.endpoint(user, request, folder)
+            return response
+
+        return handle
 
 
 def add(routes: APIRouter, runtime: Runtime, intake: Intake) -> None:
@@ -44,12 +62,6 @@ def add(routes: APIRouter, runtime: Runtime, intake: Intake) -> None:
         except TooFast as error:
             raise Problem(429, "rate-limited", str(error), retry_after="2") from None
 
-    @routes.post(
-        "/v1/messages",
-        status_code=202,
-        response_model=Accepted,
-        openapi_extra=takes(NewMessage, "message/rfc822"),
-    )
     async def submit(user: User, request: Request, folder: Folder = "inbox") -> Response:
         """Take one message, raw or as JSON. It is durable when this answers.
 
@@ -65,6 +77,16 @@ def add(routes: APIRouter, runtime: Runtime, intake: Intake) -> None:
                 await store.write(partial(_claim, user, id, derive_id(folder, body)))
             id = await intake.accept("rest", user, folder, message, body, id=id)
         return Response(f'{{"id":"{id}"}}', 202, media_type="application/json")
+
+    routes.add_api_route(
+        "/v1/messages",
+        submit,
+        methods=["POST"],
+        status_code=202,
+        response_model=Accepted,
+        openapi_extra=takes(NewMessage, "message/rfc822"),
+        route_class_override=_Submission,
+    )
 
     @routes.post("/v1/messages/batch", status_code=202, openapi_extra=takes(NewMessages))
     async def submit_many(user: User, request: Request, folder: Folder = "inbox") -> Results:

@@ -12,7 +12,7 @@ from prometheus_client import Counter
 from emailvalet.failure import Failure
 from emailvalet.mail.compose import compose, deliverable
 from emailvalet.mail.parse import parse
-from emailvalet.runtime import accounts, devices, ids
+from emailvalet.runtime import devices, ids
 from emailvalet.runtime.lanes import Lanes, record
 from emailvalet.runtime.service import Runtime
 from emailvalet.runtime.store import Row, Transaction
@@ -20,7 +20,7 @@ from emailvalet.schemas.events import DeviceReplied, MailArrived, derive_id
 from emailvalet.schemas.message import Address, Message
 from emailvalet.schemas.profile import Profile
 from emailvalet.services.pager_gateway import layout, relay
-from emailvalet.services.pager_gateway.pager import Pager, screen_of
+from emailvalet.services.pager_gateway.pager import Pager, open_pager, screen_of
 from emailvalet.services.pager_gateway.relay import NotSent
 from emailvalet.services.pager_gateway.tables import answers
 
@@ -141,7 +141,7 @@ class Postman:
         else:
             outcome, report = "failed", f"Answer not sent: {failure}."
         tx.after_commit.append(ANSWERS.labels(outcome).inc)
-        with Pager.open(tx, accounts.get(tx, row.user), now, self._wake_courier) as pager:
+        with open_pager(tx, row.user, now, self._wake_courier) as pager:
             device = devices.get(tx, row.device) or pager.device
             mail = pager.find(row.code)
             sheet = layout.note(screen_of(device), f"#{row.code} {report}")

@@ -23,7 +23,7 @@ def receive(pager: Pager, scored: MessageScored) -> None:
     rule, outcome = rules.judge(case)
     code = pager.state.last_code = pager.state.last_code + 1
     row = {"user": pager.user, "code": code, "at": scored.at}
-    pager.tx.add(texts, **row, message=message.__pydantic_serializer__.to_json(message))
+    pager.tx.add(texts, **row, message=message.as_json)
     pager.tx.add(
         messages,
         **row,

@@ -1,6 +1,6 @@
 """One user's side of the gateway, for the length of one transaction."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import date, datetime
 from functools import partial
@@ -8,9 +8,11 @@ from typing import Any, Literal
 
 import sqlalchemy as sql
 from pydantic import BaseModel
+from pydantic_core import to_json
 
-from emailvalet.runtime import devices
+from emailvalet.runtime import accounts, devices
 from emailvalet.runtime.accounts import Account
+from emailvalet.runtime.among import among
 from emailvalet.runtime.devices import Device
 from emailvalet.runtime.store import Row, Transaction
 from emailvalet.schemas.events import derive_id
@@ -23,18 +25,14 @@ from emailvalet.services.pager_gateway.tables import answers, messages, pagers, 
 
 PageKind = Literal["forward", "notify", "notice", "reply"]
 
-_MINE = pagers.c.user == sql.bindparam("owner")
-_LOCK = sql.select(pagers.c.state).where(_MINE).with_for_update()
-_SAVE = pagers.update().where(_MINE)
-_DISMISS = (
-    messages.update()
-    .filter_by(user=sql.bindparam("owner"), id=sql.bindparam("which"), waiting=True)
-    .values(waiting=False, due=None)
-    .returning(messages.c.code)
-)
+_LOCK = sql.select(pagers).where(among(pagers.c.user, "users")).order_by("user").with_for_update()
+_SAVE = pagers.update().where(pagers.c.user == sql.bindparam("owner"))
+_THAT = (messages.c.user == sql.bindparam("owner")) & (messages.c.id == sql.bindparam("which"))
+_DISMISS = messages.update().where(_THAT).values(waiting=False, due=None)
 _CANCEL = (
     pages.update()
-    .filter_by(user=sql.bindparam("owner"), code=sql.bindparam("which"), status="waiting")
+    .filter_by(user=sql.bindparam("owner"), status="waiting")
+    .where(pages.c.code == sql.select(messages.c.code).where(_THAT).scalar_subquery())
     .where(pages.c.kind != "reply")
     .values(status="cancelled", due=None)
 )
@@ -73,45 +71,67 @@ def resume_from_backup(tx: Transaction, now: float, user: str | None = None) -> 
         state = State.model_validate_json(stored)
         state.restored = now
         state.last_code += max(1000, counts.get(owner, 0))
-        tx.execute(_SAVE, {"owner": owner, "state": state.model_dump_json().encode()})
+        tx.change(_SAVE, owner=owner, state=to_json(state))
 
 
 def screen_of(device: Device) -> Screen:
     return Screen(device.rows, device.columns, gsm=device.kind == "sms")
 
 
+@contextmanager
+def open_pagers(
+    tx: Transaction, users: Mapping[str, Account], now: float, wake: Callable[[str], None]
+) -> Iterator[dict[str, "Pager"]]:
+    stored = dict(tx.execute(_LOCK, {"users": list(users)}).all())
+    own = devices.of_users(tx, users)
+    opened = {
+        user: Pager(
+            tx, account, State.model_validate_json(stored.get(user, b"{}")), own[user], now, wake
+        )
+        for user, account in users.items()
+    }
+    for user in sorted(users.keys() - stored):
+        tx.add(pagers, user=user, state=b"{}")
+    yield opened
+    for user, pager in opened.items():
+        if (state := to_json(pager.state)) != stored.get(user):
+            tx.change(_SAVE, owner=user, state=state)
+
+
+@contextmanager
+def open_pager(
+    tx: Transaction, user: str, now: float, wake: Callable[[str], None]
+) -> Iterator["Pager"]:
+    with open_pagers(tx, {user: accounts.get(tx, user)}, now, wake) as opened:
+        yield opened[user]
+
+
 class Pager:
     def __init__(
-        self, tx: Transaction, account: Account, now: float, wake: Callable[[str], None]
+        self,
+        tx: Transaction,
+        account: Account,
+        state: State,
+        own: list[Device],
+        now: float,
+        wake: Callable[[str], None],
     ) -> None:
         self.tx = tx
         self.user = account.id
         self.profile = account.profile
+        self.state = state
         self.now = now
         self._wake = wake
         self._woken: set[str] = set()
-        if not (stored := tx.execute(_LOCK, {"owner": self.user}).scalar()):
-            tx.add(pagers, user=self.user, state=(stored := b"{}"))
-        self.state = State.model_validate_json(stored)
         today = datetime.fromtimestamp(now, self.profile.timezone).date()
-        if self.state.day != today:
-            self.state.day, self.state.paged_today = today, 0
-        self.devices = devices.of_user(tx, self.user)
-        self.pushed = [d for d in self.devices if d.enabled and d.kind != "console"]
-        self.device = self.pushed[0] if self.pushed else self._console()
+        if state.day != today:
+            state.day, state.paged_today = today, 0
+        self.pushed = [device for device in own if device.enabled and device.kind != "console"]
+        self.device = self.pushed[0] if self.pushed else devices.console(tx, self.user, own)
         self.screen = screen_of(self.device)
         # Any page may fall back to any device, so the lowest cap holds for all of them.
         caps = [self.profile.daily_cap, *(device.daily_cap for device in self.pushed)]
         self.cap = min(filter(None, caps), default=None)
-
-    @classmethod
-    @contextmanager
-    def open(
-        cls, tx: Transaction, account: Account, now: float, wake: Callable[[str], None]
-    ) -> Iterator["Pager"]:
-        pager = cls(tx, account, now, wake)
-        yield pager
-        tx.execute(_SAVE, {"owner": account.id, "state": pager.state.model_dump_json().encode()})
 
     def situation(self, **of_message: Any) -> Situation:
         is_capped = self.cap is not None and self.state.paged_today >= self.cap
@@ -167,9 +187,9 @@ class Pager:
 
     def dismiss(self, message: str) -> None:
         """The user has dealt with it, here or elsewhere, so it is neither listed nor paged late."""
-        if code := self.tx.execute(_DISMISS, {"owner": self.user, "which": message}).scalar():
-            self.tx.execute(_CANCEL, {"owner": self.user, "which": code})
+        for statement in (_DISMISS, _CANCEL):
+            self.tx.change(statement, owner=self.user, which=message)
 
-    def _console(self) -> Device:
-        found = (device for device in self.devices if device.kind == "console")
-        return next(found, None) or devices.console(self.tx, self.user)
+    def switch_off(self, device: str) -> None:
+        devices.switch(self.tx, device, enabled=False)
+        self.pushed = [other for other in self.pushed if other.id != device]

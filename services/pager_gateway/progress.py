@@ -68,7 +68,7 @@ def _bands(tx: Transaction, among: sql.ColumnElement[bool]) -> list[ScoreBand]:
 
 
 def note_label(pager: Pager, label: MessageLabelled) -> None:
-    pager.tx.execute(_LABEL, {"owner": pager.user, "message": label.message, "sign": label.sign})
+    pager.tx.change(_LABEL, owner=pager.user, message=label.message, sign=label.sign.value)
     pager.state.wanted += label.sign.wanted
 
 
@@ -83,10 +83,13 @@ def offer_auto_mode(pager: Pager) -> None:
     if state.advised or state.wanted < WANTED_FOR_ADVICE or pager.profile.mode == "auto":
         return
     state.wanted = WANTED_FOR_ADVICE // 2  # if it is too soon, look again after some more
-    mine = sql.select(sql.func.min(messages.c.at), *_DAY).where(messages.c.user == pager.user)
-    first, received, _, advised, wanted, caught = pager.tx.execute(mine).one()
-    days = (pager.now - (first or pager.now)) / 86_400
-    if days >= DAYS_FOR_ADVICE and wanted >= WANTED_FOR_ADVICE:
+    mine = messages.c.user == pager.user
+    oldest = sql.select(messages.c.at).where(mine).order_by(messages.c.code).limit(1)
+    days = (pager.now - (pager.tx.execute(oldest).scalar() or pager.now)) / 86_400
+    if days < DAYS_FOR_ADVICE:
+        return
+    received, _, advised, wanted, caught = pager.tx.execute(sql.select(*_DAY).where(mine)).one()
+    if wanted >= WANTED_FOR_ADVICE:
         state.advised = True
         pager.tell(
             f"advice {pager.user}",

@@ -3,18 +3,16 @@
 import asyncio
 import logging
 import time
-from collections.abc import Sequence
 from functools import partial
 
 import aiohttp
 import sqlalchemy as sql
 
 from emailvalet import console
-from emailvalet.runtime import accounts, devices, tables
-from emailvalet.runtime.accounts import Account
+from emailvalet.runtime import devices, tables
 from emailvalet.runtime.lanes import Lanes
 from emailvalet.runtime.retention import delete_some
-from emailvalet.runtime.service import Runtime, Service
+from emailvalet.runtime.service import Batch, Runtime, Service
 from emailvalet.runtime.store import Transaction
 from emailvalet.runtime.telemetry import note
 from emailvalet.schemas.events import (
@@ -34,7 +32,7 @@ from emailvalet.services.pager_gateway.channels import ntfy
 from emailvalet.services.pager_gateway.channels.base import Line, sessions
 from emailvalet.services.pager_gateway.conversation import Conversation
 from emailvalet.services.pager_gateway.courier import Courier
-from emailvalet.services.pager_gateway.pager import Pager, screen_of
+from emailvalet.services.pager_gateway.pager import Pager, open_pager, open_pagers, screen_of
 from emailvalet.services.pager_gateway.tables import messages, pages, texts
 
 RECONNECT_SECONDS = 5
@@ -54,11 +52,13 @@ class PagerGateway(Service):
         settings_routes.add(self.routes, runtime, self._courier)
         console.add(self.routes)
 
-    def handle(self, tx: Transaction, account: Account, events: Sequence[AnyEvent]) -> None:
-        with Pager.open(tx, account, time.time(), self._courier.lanes.wake) as pager:
-            for event in events:
-                self._handle(pager, event)
-            progress.offer_auto_mode(pager)
+    def handle(self, tx: Transaction, batch: Batch) -> None:
+        users = {user: turn.account for user, turn in batch.items()}
+        with open_pagers(tx, users, time.time(), self._courier.lanes.wake) as pagers:
+            for user, pager in pagers.items():
+                for event in batch[user].events:
+                    self._handle(pager, event)
+                progress.offer_auto_mode(pager)
 
     def _handle(self, pager: Pager, event: AnyEvent) -> None:
         match event:
@@ -98,8 +98,7 @@ class PagerGateway(Service):
 
     async def _bring_up(self, user: str) -> bool:
         def bring_up(tx: Transaction) -> None:
-            wake = self._courier.lanes.wake
-            with Pager.open(tx, accounts.get(tx, user), time.time(), wake) as pager:
+            with open_pager(tx, user, time.time(), self._courier.lanes.wake) as pager:
                 arrivals.bring_up(pager)
 
         await self._store.write(bring_up)

@@ -45,6 +45,10 @@ class Diary:
         return diary
 
 
+def events_of(batch):
+    return [event for turn in batch.values() for event in turn.events]
+
+
 class Clerk(Service):
     """Writes each notice in a diary and passes it on. It fails only after changing its memory."""
 
@@ -55,12 +59,12 @@ class Clerk(Service):
         self.diaries = Memory(self.name, Diary)
         self.attempts = []
 
-    def handle(self, tx, account, events):
-        with self.diaries.open(tx, account.id) as diary:
-            for event in events:
+    def handle(self, tx, batch):
+        for user, diary in self.diaries.lend(tx, batch):
+            for event in batch[user].events:
                 diary.write(event.text)
                 tx.publish(UserActed(id=event.id, user=event.user, at=0, message=event.text))
-        for event in events:
+        for event in events_of(batch):
             self.attempts.append(event.text)
             if event.text.startswith("poison"):
                 raise KeyError(f"private words: {event.text}")
@@ -78,8 +82,8 @@ class Listener(Service):
         super().__init__(runtime)
         self.heard = []
 
-    def handle(self, tx, account, events):
-        tx.after_commit.append(lambda: self.heard.extend(event.message for event in events))
+    def handle(self, tx, batch):
+        tx.after_commit.append(lambda: self.heard.extend(one.message for one in events_of(batch)))
 
 
 @pytest.fixture
@@ -191,8 +195,9 @@ def test_state_that_another_process_changed_is_reloaded_not_overwritten(settings
         async with running(settings, [Clerk, Listener]) as (clerk, listener):
             await clerk.runtime.log.publish(notice(user, "cached"))
             await until(lambda: listener.heard)
-            with store.transaction() as tx, Memory("classifier", Diary).open(tx, user) as other:
-                other.write("imported")
+            with store.transaction() as tx:
+                for _, other in Memory("classifier", Diary).lend(tx, [user]):
+                    other.write("imported")
             await clerk.runtime.log.publish(notice(user, "live"))
             await until(lambda: "live" in listener.heard and not rows(store, outbox))
 
@@ -207,8 +212,8 @@ def test_snapshots_bound_the_journal_and_eviction_loses_nothing(store, user, mon
         other = accounts.add(tx, "other", Profile(addresses=["o@example.org"]))[0].id
     diaries = Memory("classifier", Diary)
     for number in range(50):
-        for name in (user, other):
-            with store.transaction() as tx, diaries.open(tx, name) as state:
+        with store.transaction() as tx:
+            for _, state in diaries.lend(tx, [user, other]):
                 state.write(str(number))
     assert diary(store, user) == diary(store, other) == [str(number) for number in range(50)]
     assert len(rows(store, journal)) < 15 and len(diaries._cache) == 1

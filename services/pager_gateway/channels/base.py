@@ -4,17 +4,22 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from time import time
+from typing import Self
 
 import aiohttp
 
 from emailvalet.failure import Failure
 from emailvalet.mail import headers
+from emailvalet.runtime import accounts
 from emailvalet.runtime.devices import Device, Secrets
 from emailvalet.runtime.network import PrivateAddress, public_socket
 from emailvalet.runtime.settings import Settings
+from emailvalet.runtime.store import Transaction
 
 TIMEOUT = aiohttp.ClientTimeout(total=10)
 MAX_RETRY_AFTER = 6 * 3600.0
+
+Sessions = dict[bool, aiohttp.ClientSession]  # by whether the device is trusted
 
 
 class Undelivered(Failure):
@@ -33,6 +38,11 @@ class Line:
     own_address: str
     settings: Settings
     http: aiohttp.ClientSession
+
+    @classmethod
+    def to(cls, device: Device, tx: Transaction, settings: Settings, http: Sessions) -> Self:
+        own = accounts.get(tx, device.user).profile.addresses[0] if device.kind == "email" else ""
+        return cls(device, device.secrets(tx.vault), own, settings, http[device.trusted])
 
     async def post(self, url: str, body: bytes, fields: dict[str, str]) -> None:
         """Only 2xx succeeds. A redirect could lead anywhere, so none is followed."""
@@ -70,8 +80,8 @@ def _seconds(retry_after: str) -> float:
 
 
 @asynccontextmanager
-async def sessions() -> AsyncIterator[dict[bool, aiohttp.ClientSession]]:
-    """By whether the device is trusted. They share no connection, and keep no cookie."""
+async def sessions() -> AsyncIterator[Sessions]:
+    """They share no connection, and keep no cookie."""
 
     def session(trusted: bool) -> aiohttp.ClientSession:
         connector = aiohttp.TCPConnector(limit=0, socket_factory=None if trusted else public_socket)

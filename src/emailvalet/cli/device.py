@@ -76,8 +76,9 @@ def test(
 
     async def send(one: "Device") -> None:
         async with sessions() as http:
-            secrets, own = one.secrets(store.vault), account.profile.addresses[0]
-            await send_test_page(Line(one, secrets, own, Settings.load(), http[one.trusted]))
+            await send_test_page(
+                await store.read(lambda tx: Line.to(one, tx, Settings.load(), http))
+            )
 
     with opened(data) as store:
         with store.transaction(writes=False) as tx:

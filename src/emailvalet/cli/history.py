@@ -73,8 +73,8 @@ def _teach(store: "Store", account: "Account", history: "History") -> Counter[st
                     counts.update(received=1)
         try:
             with store.transaction() as tx:
-                valets.save(tx, account.id, valet, whole=True)
-                ledgers.save(tx, account.id, ledger, whole=True)
+                valets.replace(tx, account.id, valet)
+                ledgers.replace(tx, account.id, ledger)
                 for label in labels:
                     tx.publish(label)
         except Conflict:

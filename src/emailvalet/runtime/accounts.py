@@ -12,6 +12,7 @@ from typing import Any
 import sqlalchemy as sql
 
 from emailvalet.failure import Failure
+from emailvalet.runtime.among import among
 from emailvalet.runtime.store import Transaction
 from emailvalet.runtime.tables import recipients, users
 from emailvalet.schemas.profile import Profile
@@ -21,8 +22,9 @@ TOKEN_CACHE_SECONDS = 1.0
 _NAME = re.compile(r"\w[\w.@+-]{0,63}")
 _RECEIVING = sql.select(recipients.c.user).where(recipients.c.address == sql.bindparam("address"))
 _BY_ID = sql.select(users.c.id, users.c.name, sql.cast(users.c.profile, sql.Text)).where(
-    users.c.id.in_(sql.bindparam("ids", expanding=True))
+    among(users.c.id, "ids")
 )
+_BY_TOKEN = sql.select(users.c.token_hash, users.c.id).where(among(users.c.token_hash, "hashes"))
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,8 +70,9 @@ def hash_token(token: str) -> str:
     return sha256(token.encode()).hexdigest()
 
 
-def token_owner(tx: Transaction, token_hash: str) -> str | None:
-    return tx.execute(sql.select(users.c.id).where(users.c.token_hash == token_hash)).scalar()
+def token_owners(tx: Transaction, hashes: list[str]) -> list[str | None]:
+    owners = dict(tx.execute(_BY_TOKEN, {"hashes": hashes}).all())
+    return list(map(owners.get, hashes))
 
 
 def load(tx: Transaction, ids: Collection[str]) -> dict[str, Account]:

@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import time
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial
 
@@ -13,8 +12,9 @@ from pydantic import ValidationError
 
 from emailvalet.failure import Failure
 from emailvalet.runtime import accounts, codec
+from emailvalet.runtime.among import among
 from emailvalet.runtime.log import BATCH, Record
-from emailvalet.runtime.service import Service
+from emailvalet.runtime.service import Service, Turn
 from emailvalet.runtime.store import Conflict, Outage, Transaction
 from emailvalet.runtime.tables import dead_letters, handled, offsets
 from emailvalet.runtime.telemetry import cause, note, surviving_outages
@@ -41,7 +41,7 @@ _ADVANCE = (
 )
 _SEEN = sql.select(handled.c.event).where(
     handled.c.service == sql.bindparam("name"),
-    handled.c.event.in_(sql.bindparam("ids", expanding=True)),
+    among(handled.c.event, "ids"),
 )
 
 
@@ -104,12 +104,12 @@ class Consumer:
         # 2. Skip the events that were handled before, and those of users who have been erased.
         events = [codec.load(record.value) for record in records]
         users = accounts.load(tx, {event.user for event in events})
-        by_user: dict[str, list[AnyEvent]] = defaultdict(list)
+        batch: dict[str, Turn] = {}
         for event in self._unseen(tx, [event for event in events if event.user in users]):
-            by_user[event.user].append(event)
+            batch.setdefault(event.user, Turn(users[event.user], [])).events.append(event)
         # 3. Change state, and 4. write outgoing events to the outbox.
-        for user in sorted(by_user):
-            self._service.handle(tx, users[user], by_user[user])
+        if batch:
+            self._service.handle(tx, batch)
 
     def _advance(self, tx: Transaction, records: Sequence[Record]) -> None:
         starts = {record.shard: record.start for record in reversed(records)}

@@ -1,6 +1,7 @@
 """What differs between SQLite and PostgreSQL."""
 
 import asyncio
+import os
 import sqlite3
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -33,7 +34,11 @@ class SQLite:
         self._mode: Mode = "write"
         self._connection: sql.Connection | None = None
         self.engine = sql.create_engine(
-            "sqlite://", creator=self._open, poolclass=sql.StaticPool, hide_parameters=True
+            "sqlite://",
+            creator=self._open,
+            poolclass=sql.StaticPool,
+            paramstyle="named",
+            hide_parameters=True,
         )
 
     def _open(self) -> sqlite3.Connection:
@@ -63,6 +68,11 @@ class SQLite:
     async def run(self, work: Callable[[], T]) -> T:
         """SQLite answers in microseconds, less than it costs to hand the work to a thread."""
         return work()
+
+    def sync(self) -> None:
+        """Make every commit so far durable. From another thread, so that work can go on."""
+        with Path(f"{self._file}-wal").open("rb", buffering=0) as wal:
+            os.fsync(wal.fileno())
 
     def checkpoint(self) -> None:
         """From another thread, so that no commit has to. A second round catches up with writers."""
@@ -113,9 +123,6 @@ class PostgreSQL:
 
     async def run(self, work: Callable[[], T]) -> T:
         return await asyncio.get_running_loop().run_in_executor(self._threads, work)
-
-    def checkpoint(self) -> None:
-        """The server does its own."""
 
     def scrub(self) -> bool:
         """Autovacuum reuses the space of deleted rows."""

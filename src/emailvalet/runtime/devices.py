@@ -4,12 +4,14 @@ import base64
 import hmac
 import secrets
 import time
+from collections.abc import Collection
 from typing import NamedTuple
 
 import sqlalchemy as sql
 from pydantic import BaseModel
 
 from emailvalet.failure import Failure
+from emailvalet.runtime.among import among
 from emailvalet.runtime.store import Transaction
 from emailvalet.runtime.tables import devices
 from emailvalet.runtime.vault import Vault
@@ -22,10 +24,8 @@ DAILY_CAPS: dict[DeviceKind, int] = {"sms": 50, "ntfy": 150, "email": 200, "appr
 PAGE_MARK = "emailvalet-page."
 REPLY_TAG = "+valet-"
 
-_OF_USER = (
-    sql.select(devices).where(devices.c.user == sql.bindparam("user")).order_by(devices.c.created)
-)
-_BY_ID = sql.select(devices).where(devices.c.id == sql.bindparam("id"))
+_OF_USERS = sql.select(devices).where(among(devices.c.user, "users")).order_by(devices.c.created)
+_BY_ID = sql.select(devices).where(among(devices.c.id, "ids"))
 
 
 class Secrets(BaseModel):
@@ -87,13 +87,23 @@ def check_number(tx: Transaction, kind: DeviceKind, address: str) -> None:
         raise Failure("that number is already in use: its replies can go to only one user")
 
 
+def of_users(tx: Transaction, users: Collection[str]) -> dict[str, list[Device]]:
+    found: dict[str, list[Device]] = {user: [] for user in users}
+    for device in map(Device._make, tx.execute(_OF_USERS, {"users": list(users)})):
+        found[device.user].append(device)
+    return found
+
+
 def of_user(tx: Transaction, user: str) -> list[Device]:
-    return [Device(*row) for row in tx.execute(_OF_USER, {"user": user})]
+    return of_users(tx, [user])[user]
+
+
+def load(tx: Transaction, ids: Collection[str]) -> dict[str, Device]:
+    return {row.id: Device._make(row) for row in tx.execute(_BY_ID, {"ids": list(ids)})}
 
 
 def get(tx: Transaction, device: str) -> Device | None:
-    row = tx.execute(_BY_ID, {"id": device}).first() if device.isalnum() else None
-    return Device(*row) if row else None
+    return load(tx, [device]).get(device) if device.isalnum() else None
 
 
 def owned(tx: Transaction, user: str, device: str) -> Device | None:
@@ -106,9 +116,9 @@ def with_number(tx: Transaction, number: str) -> Device | None:
     return Device(*row) if row else None
 
 
-def console(tx: Transaction, user: str) -> Device:
+def console(tx: Transaction, user: str, own: list[Device] | None = None) -> Device:
     """The device that nothing is pushed to: its pages are fetched. Every user can have one."""
-    found = (device for device in of_user(tx, user) if device.kind == "console")
+    found = (device for device in own or of_user(tx, user) if device.kind == "console")
     return next(found, None) or add(tx, user, NewDevice(kind="console"), trusted=False)
 
 

@@ -3,24 +3,32 @@
 import asyncio
 import fcntl
 from collections.abc import Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import sqlalchemy as sql
 
 from emailvalet.failure import Failure
+from emailvalet.runtime.databases import SQLite
 from emailvalet.runtime.log import BATCH, Log, Outgoing, Record, Subscription, stored_offset
-from emailvalet.runtime.store import Store, Transaction
+from emailvalet.runtime.store import Outage, Store, Transaction
 from emailvalet.runtime.tables import offsets, outbox
 from emailvalet.runtime.telemetry import surviving_outages
 from emailvalet.schemas.events import Topic
 
 SHARD = "embedded"
 TRIM_SECONDS = 1.0
+NO_LIMIT = 2**63 - 1
+
+_LAST = sql.select(sql.func.max(outbox.c.seq))
 
 
 class EmbeddedLog(Log):
     def __init__(self, store: Store, folder: Path) -> None:
         super().__init__(store)
+        assert isinstance(store.database, SQLite)
+        self._database = store.database
+        self._syncer = ThreadPoolExecutor(1)  # so that no other slow work can hold up mail
         self._subscriptions: list[_Reader] = []
         self._lock = (folder / "server.lock").open("w")
         try:
@@ -38,6 +46,7 @@ class EmbeddedLog(Log):
         """It is as reachable as the store."""
 
     def close(self) -> None:
+        self._syncer.shutdown()
         self._lock.close()
 
     def _announce(self, topics: set[str]) -> None:
@@ -46,12 +55,24 @@ class EmbeddedLog(Log):
                 reader.grew.set()
 
     async def _append(self, records: Sequence[Outgoing]) -> None:
+        """Readers work on while the disk does, but short of what a power cut could take back."""
+
         def append(tx: Transaction) -> None:
+            last = tx.execute(_LAST).scalar() or 0
+            for reader in self._subscriptions:
+                reader.limit = last
             for record in records:
                 tx.add(outbox, **record._asdict())
-                tx.topics.add(record.topic)
 
-        await self.store.write(append)
+        try:
+            await self.store.write(append, "redo")
+            await asyncio.wrap_future(self._syncer.submit(self._database.sync))
+        except OSError as error:
+            raise Outage(f"the database is unavailable: {error.strerror}") from None
+        finally:
+            for reader in self._subscriptions:
+                reader.lift_limit()
+        self._announce({record.topic for record in records})
 
     async def _empty_outbox(self) -> None:
         needed = sql.or_(sql.false(), *(reader.unhandled for reader in self._subscriptions))
@@ -60,7 +81,7 @@ class EmbeddedLog(Log):
             await asyncio.sleep(TRIM_SECONDS)
             async with surviving_outages():
                 await self.store.write(lambda tx: tx.execute(trim), "redo")
-            await asyncio.to_thread(self.store.database.checkpoint)
+            await asyncio.to_thread(self._database.checkpoint)
             for reader in self._subscriptions:  # a command may have published something
                 reader.grew.set()
 
@@ -73,6 +94,8 @@ class _Reader(Subscription):
     def __init__(self, store: Store, service: str, topics: Collection[Topic]) -> None:
         self.topics = topics
         self.grew = asyncio.Event()
+        self.limit = NO_LIMIT
+        self._was_limited = False
         self._store = store
         self._service = service
         self._position: int | None = None
@@ -82,6 +105,7 @@ class _Reader(Subscription):
         self._next = (
             sql.select(outbox.c.seq, outbox.c.value)
             .where(mine, outbox.c.seq > sql.bindparam("position"))
+            .where(outbox.c.seq <= sql.bindparam("last"))
             .order_by(outbox.c.seq)
             .limit(BATCH)
         )
@@ -92,10 +116,16 @@ class _Reader(Subscription):
     async def poll(self) -> list[Record]:
         await asyncio.sleep(0)  # nothing else here yields while there is a backlog
         await self.grew.wait()
+        self._was_limited = self.limit != NO_LIMIT
         records = await self._store.read(self._read)
         if len(records) < BATCH:
             self.grew.clear()
         return records
+
+    def lift_limit(self) -> None:
+        self.limit = NO_LIMIT
+        if self._was_limited:
+            self.grew.set()
 
     def rewind(self) -> None:
         self._position = None
@@ -118,7 +148,7 @@ class _Reader(Subscription):
     def _read(self, tx: Transaction) -> list[Record]:
         position = self._stored(tx) if self._position is None else self._position
         records = []
-        for seq, value in tx.execute(self._next, {"position": position}):
+        for seq, value in tx.execute(self._next, {"position": position, "last": self.limit}):
             records.append(Record(SHARD, position, seq, value))
             position = seq
         self._position = position

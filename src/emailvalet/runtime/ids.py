@@ -13,9 +13,8 @@ def of_message(user: str, folder: Folder, message: Message, raw: bytes, at: floa
     """Copies of one message get one id, whatever route each took. Different messages never do."""
     if message.message_id:
         sizes = {"attachments": {"__all__": {"size"}}}  # they depend on the route's line ends
-        return _checked(
-            user, folder, to_json(message, exclude=sizes if message.attachments else None)
-        )
+        content = to_json(message, exclude=sizes) if message.attachments else message.as_json
+        return _checked(user, folder, content)
     # With no date either, the same bytes may be a retry or tomorrow's alert. Only time can tell.
     return _checked(user, folder, raw, "" if message.date else str(at // RETRY_SECONDS))
 

@@ -11,6 +11,7 @@ import sqlalchemy as sql
 from prometheus_client import Gauge
 
 from emailvalet.runtime import codec
+from emailvalet.runtime.rounds import Rounds
 from emailvalet.runtime.store import Outage, Store, Transaction
 from emailvalet.runtime.tables import dead_letters, offsets, outbox
 from emailvalet.runtime.telemetry import note, surviving_outages
@@ -105,8 +106,7 @@ class Allowance:
 class Log(ABC):
     def __init__(self, store: Store) -> None:
         self.store = store
-        self._pending: list[tuple[Outgoing, asyncio.Future[Outage | None]]] = []
-        self._arrived = asyncio.Event()
+        self._appends = Rounds(self._append_round)
         self._allowance = Allowance(MAX_PENDING_BYTES)
 
     async def publish(self, event: AnyEvent) -> None:
@@ -114,15 +114,10 @@ class Log(ABC):
         record = Outgoing(event.topic, event.user, codec.dump(event))
         with self._allowance.share() as take:
             take(len(record.value))
-            stored = asyncio.get_running_loop().create_future()
-            self._pending.append((record, stored))
-            self._arrived.set()
-            if outage := await stored:
-                raise Outage(*outage.args)
+            await self._appends.ask(record)
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:
-            tasks.create_task(self._append_pending())
             tasks.create_task(self._empty_outbox())
             while True:
                 async with surviving_outages():
@@ -131,20 +126,13 @@ class Log(ABC):
                     DEAD.set(dead)
                 await asyncio.sleep(5)
 
-    async def _append_pending(self) -> None:
-        """Whatever arrives during one write shares the next."""
-        while await self._arrived.wait():
-            self._arrived.clear()
-            pending, self._pending = self._pending, []
-            failure = None
-            try:
-                await self._append([record for record, _ in pending])
-            except Outage as outage:
-                failure = outage
-                note(logging.WARNING, "refusing events", cause=str(outage))
-            for _, stored in pending:
-                if not stored.cancelled():
-                    stored.set_result(failure)
+    async def _append_round(self, records: list[Outgoing]) -> list[None]:
+        try:
+            await self._append(records)
+        except Outage as outage:
+            note(logging.WARNING, "refusing events", cause=str(outage))
+            raise
+        return [None] * len(records)
 
     @abstractmethod
     def subscribe(

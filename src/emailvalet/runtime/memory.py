@@ -2,14 +2,16 @@
 
 import struct
 from collections import OrderedDict
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import groupby
+from operator import attrgetter
 from typing import Generic, Protocol, Self, TypeVar
 
 import sqlalchemy as sql
 
-from emailvalet.runtime.store import Conflict, Transaction
+from emailvalet.runtime.among import among
+from emailvalet.runtime.store import Conflict, Row, Transaction
 from emailvalet.runtime.tables import journal, states
 
 # Stored bytes. Loaded, a state takes several times as much, and an empty one is not free.
@@ -47,16 +49,19 @@ class Loaded(Generic[S]):
         return STATE_OVERHEAD + self.snapshot_bytes + self.journal_bytes
 
 
-def _of_user(table: sql.Table) -> sql.ColumnElement[bool]:
-    return (table.c.service == sql.bindparam("owner")) & (table.c.user == sql.bindparam("name"))
-
-
-_READ = sql.select(journal).where(_of_user(journal)).order_by(journal.c.version)
-_ERASE = journal.delete().where(_of_user(journal))
+_THEIRS = (journal.c.service == sql.bindparam("owner")) & among(journal.c.user, "users")
+_READ = sql.select(journal).where(_THEIRS).order_by(journal.c.user, journal.c.version)
+_ERASE = journal.delete().where(_THEIRS)
+# A state that has never needed a snapshot is small, so many such can be read at once.
+_SMALL = sql.select(journal.c.user).where(
+    _THEIRS, journal.c.version == 1, journal.c.snapshot.is_(None)
+)
+_READ_SMALL = _READ.where(journal.c.user.in_(_SMALL.correlate(None)))
 _ADVANCE = (
     states.update()
-    .where(_of_user(states), states.c.version == sql.bindparam("expected"))
+    .where(states.c.service == sql.bindparam("owner"), among(states.c.user, "users"))
     .values(version=states.c.version + 1)
+    .returning(states.c.user, states.c.version)
 )
 
 
@@ -69,41 +74,64 @@ class Memory(Generic[S]):
         self._cache: OrderedDict[str, Loaded[S]] = OrderedDict()
         self._weight = 0
 
-    @contextmanager
-    def open(self, tx: Transaction, user: str) -> Iterator[S]:
-        """Lend a user's state. If the transaction then fails, the caller must `forget`."""
-        if loaded := self._cache.pop(user, None):
-            self._weight -= loaded.weight
-        else:
-            loaded = self.load(tx, user)
-        yield loaded.state
-        self.save(tx, user, loaded)
-        self._cache[user] = loaded
-        self._weight += loaded.weight
-        while self._weight > CACHE_BYTES and len(self._cache) > 1:
-            self._weight -= self._cache.popitem(last=False)[1].weight
+    def lend(self, tx: Transaction, users: Collection[str]) -> Iterator[tuple[str, S]]:
+        """Each user's state in turn. If the transaction then fails, the caller must `forget`."""
+        versions = self._claim(tx, users)
+        cached = {
+            user
+            for user in users
+            if (one := self._cache.get(user)) and one.version == versions[user]
+        }
+        rows = self._read(tx, _READ_SMALL, [u for u in users if versions[u] and u not in cached])
+        for user in sorted(users, key=lambda user: user not in cached):  # before they are evicted
+            if loaded := self._cache.pop(user, None):
+                self._weight -= loaded.weight
+            if not loaded or user not in cached:
+                is_read = user in rows or not versions[user]
+                loaded = self._restore(rows.pop(user, [])) if is_read else self.load(tx, user)
+            yield user, loaded.state
+            self._store(tx, user, loaded)
+            self._cache[user] = loaded
+            self._weight += loaded.weight
+            while self._weight > CACHE_BYTES and len(self._cache) > 1:
+                self._weight -= self._cache.popitem(last=False)[1].weight
 
     def forget(self) -> None:
         self._cache.clear()
         self._weight = 0
 
     def load(self, tx: Transaction, user: str) -> Loaded[S]:
-        rows = tx.execute(_READ, {"owner": self._service, "name": user}).all()
+        return self._restore(self._read(tx, _READ, [user]).get(user, []))
+
+    def replace(self, tx: Transaction, user: str, loaded: Loaded[S]) -> None:
+        """Raise `Conflict` if another process has saved this user's state since it was loaded."""
+        tx.add_if_absent(states, service=self._service, user=user, version=0)  # a row to wait on
+        if self._claim(tx, [user])[user] != loaded.version:
+            raise Conflict
+        self._store(tx, user, loaded, whole=True)
+
+    def _claim(self, tx: Transaction, users: Collection[str]) -> dict[str, int]:
+        """Lock their states until the commit, and give the version that each stood at."""
+        advanced = tx.execute(_ADVANCE, {"owner": self._service, "users": list(users)})
+        versions = {user: version - 1 for user, version in advanced}
+        for user in sorted(set(users) - versions.keys()):
+            tx.add(states, service=self._service, user=user, version=1)
+        return dict.fromkeys(users, 0) | versions
+
+    def _read(
+        self, tx: Transaction, query: sql.Executable, users: list[str]
+    ) -> dict[str, list[Row]]:
+        rows = tx.execute(query, {"owner": self._service, "users": users}) if users else ()
+        return {user: list(own) for user, own in groupby(rows, attrgetter("user"))}
+
+    def _restore(self, rows: list[Row]) -> Loaded[S]:
         snapshot = rows[0].snapshot if rows else None
         entries = b"".join(row.entries for row in rows)
         state = self._kind.restore(snapshot, _unpack(entries))
         version = rows[-1].version if rows else 0
         return Loaded(state, version, len(snapshot or b""), len(entries) + ROW_BYTES * len(rows))
 
-    def save(self, tx: Transaction, user: str, loaded: Loaded[S], whole: bool = False) -> None:
-        """Raise `Conflict` if another process has saved this user's state since it was loaded."""
-        key = {"owner": self._service, "name": user}
-        if not (
-            tx.execute(_ADVANCE, key | {"expected": loaded.version}).rowcount
-            if loaded.version
-            else tx.add_if_absent(states, service=self._service, user=user, version=1)
-        ):
-            raise Conflict
+    def _store(self, tx: Transaction, user: str, loaded: Loaded[S], whole: bool = False) -> None:
         entries = b"".join(_LENGTH.pack(len(entry)) + entry for entry in loaded.state.journal)
         loaded.state.journal.clear()
         loaded.version += 1
@@ -112,7 +140,7 @@ class Memory(Generic[S]):
         if whole or loaded.journal_bytes > max(MIN_JOURNAL_BYTES, loaded.snapshot_bytes):
             snapshot, entries = loaded.state.snapshot(), b""
             loaded.snapshot_bytes, loaded.journal_bytes = len(snapshot), 0
-            tx.execute(_ERASE, key)
+            tx.execute(_ERASE, {"owner": self._service, "users": [user]})
         tx.add(
             journal,
             service=self._service,

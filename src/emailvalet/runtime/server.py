@@ -72,6 +72,7 @@ def application(services: Sequence[Service]) -> FastAPI:
         version=version("emailvalet"),
         docs_url=None,  # both viewers load their scripts from other hosts
         redoc_url=None,
+        telemetry={"tracing": False, "metrics": False, "logs": False},  # errors may quote mail
     )
     app.state.tokens = web.Tokens(runtime.store)
     web.answer_errors_as_problems(app)

@@ -1,8 +1,8 @@
 """What a service is, and what it is given."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 from fastapi import APIRouter
 
@@ -21,6 +21,15 @@ class Runtime:
     log: Log
 
 
+class Turn(NamedTuple):
+    account: Account
+    events: list[AnyEvent]
+
+
+Batch = Mapping[str, Turn]
+"""By user. Load what they need together, since a query costs as much as an event does."""
+
+
 class Service:
     name: ClassVar[ServiceName]
     topics: ClassVar[tuple[Topic, ...]]
@@ -32,8 +41,8 @@ class Service:
         self.routes = APIRouter(tags=[self.name], responses=PROBLEM_RESPONSES)
         self.subscription = runtime.log.subscribe(self.name, self.topics, self.is_urgent)
 
-    def handle(self, tx: Transaction, account: Account, events: Sequence[AnyEvent]) -> None:
-        """Act on some of one user's events, in order, through `tx` alone. None is a repeat."""
+    def handle(self, tx: Transaction, batch: Batch) -> None:
+        """Act on each user's events, in order, through `tx` alone. None is a repeat."""
 
     def salvage(self, tx: Transaction, event: AnyEvent) -> bool:
         """Do the least harm with an event that `handle` can't take. Say if anything was done."""

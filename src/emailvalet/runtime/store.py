@@ -4,8 +4,9 @@ import sqlite3
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, lru_cache
 from importlib import import_module
+from itertools import product
 from typing import Any, TypeVar
 
 import sqlalchemy as sql
@@ -38,12 +39,17 @@ class Transaction:
         self.vault = vault
         self._connection = connection
         self._new_rows: dict[sql.Table, list[dict[str, Any]]] = defaultdict(list)
+        self._changes: dict[sql.Update, list[dict[str, Any]]] = defaultdict(list)
         self.topics: set[str] = set()
         self.after_commit: list[Callable[[], object]] = []
 
     def add(self, table: sql.Table, /, **row: Any) -> None:
         """Insert a row, together with others of its table. Give the same columns each time."""
         self._new_rows[table].append(row)
+
+    def change(self, statement: sql.Update, /, **values: Any) -> None:
+        """Run an update together with others of its statement, after any rows that were added."""
+        self._changes[statement].append(values)
 
     def add_if_absent(self, table: sql.Table, /, **row: Any) -> bool:
         statement = _insert_if_absent(table, self._connection.dialect.name)
@@ -67,13 +73,27 @@ class Transaction:
 
     def flush(self) -> None:
         for table, rows in self._new_rows.items():
-            self._connection.execute(_insert(table), rows)
+            text, encoders = _insert(table, tuple(rows[0]), self._connection.dialect)
+            for row, (name, encode) in product(rows, encoders):
+                row[name] = encode(row[name])
+            self._connection.exec_driver_sql(text, rows)
+        for statement, changes in self._changes.items():
+            self._connection.execute(statement, changes)
         self._new_rows.clear()
+        self._changes.clear()
 
 
-@cache  # a statement that is reused skips most of SQLAlchemy's work
-def _insert(table: sql.Table) -> sql.Insert:
-    return table.insert().inline()
+@lru_cache(maxsize=100)
+def _insert(
+    table: sql.Table, names: tuple[str, ...], dialect: sql.Dialect
+) -> tuple[str, list[tuple[str, Callable[[Any], Any]]]]:
+    """SQLAlchemy would convert every value of every row. The drivers need that only for JSON."""
+    text = str(table.insert().inline().compile(dialect=dialect, column_keys=list(names)))
+    kinds = {name: table.c[name].type for name in names if isinstance(table.c[name].type, sql.JSON)}
+    encoders = (
+        (name, kind.dialect_impl(dialect).bind_processor(dialect)) for name, kind in kinds.items()
+    )
+    return text, [(name, encode) for name, encode in encoders if encode]
 
 
 @cache

@@ -15,6 +15,7 @@ from starlette.requests import ClientDisconnect
 
 from emailvalet.failure import Failure, explain
 from emailvalet.runtime import accounts
+from emailvalet.runtime.rounds import Rounds
 from emailvalet.runtime.store import Outage, Store
 from emailvalet.runtime.telemetry import OUTAGES
 from emailvalet.schemas.api import ProblemDocument
@@ -103,7 +104,9 @@ class Tokens:
     """Remembers good tokens briefly, so that most requests need no query."""
 
     def __init__(self, store: Store) -> None:
-        self._store = store
+        self._lookups: Rounds[str, str | None] = Rounds(
+            lambda hashes: store.read(lambda tx: accounts.token_owners(tx, hashes))
+        )
         self._owners: dict[str, str] = {}
         self._expiry = 0.0
 
@@ -113,12 +116,13 @@ class Tokens:
         hashed = accounts.hash_token(token)
         if user := self._owners.get(hashed):
             return user
-        if user := await self._store.read(lambda tx: accounts.token_owner(tx, hashed)):
+        if user := await self._lookups.ask(hashed):
             self._owners[hashed] = user
         return user
 
 
-User = Annotated[str, Depends(_Bearer())]
+bearer = _Bearer()
+User = Annotated[str, Depends(bearer)]
 
 
 async def read_body(

@@ -17,7 +17,7 @@ from emailvalet.schemas.message import Address, Message
 from emailvalet.schemas.profile import Profile
 from emailvalet.services.pager_gateway import arrivals, progress, rules
 from emailvalet.services.pager_gateway.conversation import Conversation
-from emailvalet.services.pager_gateway.pager import Pager
+from emailvalet.services.pager_gateway.pager import open_pager
 from emailvalet.services.pager_gateway.tables import pages
 
 MADRID = ZoneInfo("Europe/Madrid")
@@ -38,7 +38,7 @@ class Desk:
     def pager(self):
         with (
             self._store.transaction() as tx,
-            Pager.open(tx, accounts.get(tx, self.user), self.now, print) as pager,
+            open_pager(tx, self.user, self.now, print) as pager,
         ):
             yield pager
 
