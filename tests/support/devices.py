@@ -1,14 +1,12 @@
-"""The far ends: a webhook receiver, a real SMTP server, and stand-ins for ntfy and Twilio."""
+"""The far ends: a webhook receiver, which also stands in for Twilio, and a real SMTP server."""
 
 import json
-import secrets
 import threading
 import time
 from contextlib import suppress
 from email import message_from_bytes, policy
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
-from urllib.parse import parse_qs, urlsplit
 
 from aiosmtpd.controller import Controller
 
@@ -39,15 +37,14 @@ class Receiver:
                 body = self.rfile.read(int(self.headers["Content-Length"]))
                 request = Request(self.path, dict(self.headers), body, time.time())
                 status = receiver.status
-                receiver.take(request, status)
+                receiver.requests.append(request)
+                if status < 300:
+                    receiver.accepted.append(request)
                 receiver.closed.wait(receiver.delay)
                 self.send_response(status)
                 for name, value in {"Content-Length": "0", **receiver.headers}.items():
                     self.send_header(name, value)
                 self.end_headers()
-
-            def do_GET(self):
-                receiver.stream(self)
 
             def handle(self):
                 with suppress(ConnectionError):
@@ -68,56 +65,9 @@ class Receiver:
         self._server.shutdown()
         self._server.server_close()
 
-    def take(self, request, status):
-        self.requests.append(request)
-        if status < 300:
-            self.accepted.append(request)
-
     def pages(self, count=0):
         until(lambda: len(self.accepted) >= count or not count, what=f"{count} pages")
         return [json.loads(request.body) for request in self.accepted]
-
-
-class Ntfy(Receiver):
-    """Publishing and the JSON stream, as ntfy's documentation has them."""
-
-    def __init__(self):
-        super().__init__()
-        self.messages = []
-
-    def take(self, request, status):
-        super().take(request, status)
-        if request.path == "/":
-            message = json.loads(request.body)
-            assert len(message.get("actions", [])) <= 3
-        else:
-            message = {"topic": request.path[1:], "message": request.body.decode()}
-        if status < 300:
-            stamp = {"id": secrets.token_hex(5), "time": int(time.time()), "event": "message"}
-            self.messages.append(message | stamp)
-
-    def on(self, url, count):
-        def posted():
-            found = [one for one in self.messages if url.endswith("/" + one["topic"])]
-            return len(found) >= count and found
-
-        return until(posted, what=f"{count} notifications")
-
-    def stream(self, handler):
-        url = urlsplit(handler.path)
-        topics = url.path.removesuffix("/json")[1:].split(",")
-        since = int(parse_qs(url.query)["since"][0])
-        handler.send_response(200)
-        handler.send_header("Connection", "close")
-        handler.end_headers()
-        opened = {"id": "open", "time": int(time.time()), "event": "open", "topic": topics[0]}
-        handler.wfile.write(json.dumps(opened).encode() + b"\n")
-        done = 0
-        while not self.closed.wait(0.01):
-            for message in self.messages[done:]:
-                done += 1
-                if message["topic"] in topics and message["time"] >= since:
-                    handler.wfile.write(json.dumps(message).encode() + b"\n")
 
 
 class Relay:

@@ -1,7 +1,6 @@
-"""Delivery and replies. ntfy and Twilio are stand-ins; signatures are from Twilio's library."""
+"""Delivery and replies. Twilio is a stand-in; signatures are from Twilio's library."""
 
 import base64
-import json
 import time
 from email.message import EmailMessage
 from urllib.parse import parse_qs
@@ -9,7 +8,7 @@ from urllib.parse import parse_qs
 import pytest
 from twilio.request_validator import RequestValidator
 
-from tests.support.devices import Ntfy, Receiver
+from tests.support.devices import Receiver
 from tests.support.installation import Installation
 from tests.support.waiting import free_port, until
 
@@ -166,29 +165,6 @@ def test_an_answer_cut_off_by_a_crash_is_reported_and_not_sent_again(server, rel
     )
     until(lambda: "may not have been sent" in words(user.pages()[0]["text"]))
     assert relay.sent_by(user.address) == []
-
-
-def test_ntfy_buttons_work_for_one_message_and_typed_replies_for_any(server):
-    with Ntfy() as ntfy:
-        user = server.add_user()
-        added = add_device(user, "ntfy", ntfy.url, "--token", "tk_1")
-        user.submit(text="first text")
-        user.submit(text="second text")
-        first, _ = ntfy.on(added["pages_url"], 2)
-        assert ntfy.requests[0].headers["Authorization"] == "Bearer tk_1"
-        assert [button["label"] for button in first["actions"]] == ["Read", "Wanted", "Not wanted"]
-        read = first["actions"][0]
-        assert added["replies_url"] not in json.dumps(first)
-        for body in (read["body"].replace("R 1", "R 2"), "A 1 forged", read["body"]):
-            server.http.post(read["url"], content=body)
-        server.http.post(added["replies_url"], content="- 2")
-        answers = [one["message"] for one in ntfy.on(added["pages_url"], 4)[2:]]
-        assert answers == ["first text\n[end of #1]", "#2 noted as not wanted."]
-
-        server.process("pager-gateway").kill()
-        server.http.post(added["replies_url"], content="+ 1")
-        server.start()
-        assert ntfy.on(added["pages_url"], 5)[4]["message"] == "#1 noted as wanted."
 
 
 def test_sms_goes_both_ways_and_only_for_a_signed_request_from_the_users_number(server, twilio):

@@ -15,7 +15,7 @@ from emailvalet.services.pager_gateway.channels import ntfy
 from emailvalet.services.pager_gateway.channels.base import Line, Undelivered, sessions
 from tests.support.installation import Installation
 from tests.support.servers import ROOT, Server
-from tests.support.waiting import until
+from tests.support.waiting import require, until
 
 # ntfy's users need a password, though only the token is used.
 PASSWORD_HASH = "$2a$10$2x.qlmQfd/wbIaNjV6IoLOfe/PqN172reRjqjdksO.kE.Jn/Ncvny"
@@ -26,8 +26,7 @@ SIGNED_IN = {"Authorization": f"Bearer {TOKEN}"}
 class Ntfy(Server):
     def __init__(self, **extra):
         program = shutil.which("ntfy", path=f"{ROOT}/.servers/ntfy/bin:{os.environ['PATH']}")
-        if not program:
-            pytest.skip("install the ntfy server: conda-forge has it")
+        require(program, "install the ntfy server: conda-forge has it")
         super().__init__()
         self.url = f"http://127.0.0.1:{self.port}"
         settings = {
