@@ -39,6 +39,8 @@ class NewDevice(BaseModel, extra="forbid"):
                 self.target = re.sub(r"[\s().-]", "", target)
                 if not re.fullmatch(r"\+[1-9][0-9]{6,14}", self.target):
                     raise ValueError("a phone number starts with + and the country code")
+                if self.rows * (self.columns + 1) > 1600:
+                    raise ValueError("an SMS holds 1,600 characters: choose a smaller screen")
             case "email":
                 try:
                     self.target = TypeAdapter(OwnAddress).validate_python(target)

@@ -84,6 +84,8 @@ def add(routes: APIRouter, runtime: Runtime) -> None:
         fields = dict(form)
         number = fields.get("From", "")
         if device := await store.read(lambda tx: devices.with_number(tx, number)):
+            if not device.enabled:  # if it is still opted out, the next page will show that
+                await store.write(lambda tx: devices.switch(tx, device.id, enabled=True))
             await pass_on(device, fields.get("MessageSid", ""), fields.get("Body", ""))
         return Response("<Response/>", media_type="text/xml")  # a stranger gets no answer either
 

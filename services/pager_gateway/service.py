@@ -36,6 +36,8 @@ from emailvalet.services.pager_gateway.pager import Pager, open_pager, open_page
 from emailvalet.services.pager_gateway.tables import messages, pages, texts
 
 RECONNECT_SECONDS = 5
+# ntfy allows an address one request in five seconds, and refused ones would leave none for pages.
+REFUSED_SECONDS = 120
 
 
 class PagerGateway(Service):
@@ -119,6 +121,8 @@ class PagerGateway(Service):
                     await self.runtime.log.publish(replied)
             except (aiohttp.ClientError, TimeoutError) as error:
                 note(logging.WARNING, "ntfy cut off", device=device, cause=type(error).__name__)
+                if isinstance(error, aiohttp.ClientResponseError) and error.status < 500:
+                    await asyncio.sleep(REFUSED_SECONDS)
         await asyncio.sleep(RECONNECT_SECONDS)
         return True
 

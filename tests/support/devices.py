@@ -21,12 +21,12 @@ class Request(NamedTuple):
 
 
 class Receiver:
-    """Records every POST, and answers with `status` and `headers` after `delay` seconds."""
+    """Records every POST, and answers with `status`, `headers` and `body` after `delay` seconds."""
 
     def __init__(self):
         self.requests = []
         self.accepted = []
-        self.status, self.headers, self.delay = 200, {}, 0
+        self.status, self.headers, self.body, self.delay = 200, {}, b"", 0
         self.closed = threading.Event()
         receiver = self
 
@@ -36,15 +36,16 @@ class Receiver:
             def do_POST(self):
                 body = self.rfile.read(int(self.headers["Content-Length"]))
                 request = Request(self.path, dict(self.headers), body, time.time())
-                status = receiver.status
+                status, answer = receiver.status, receiver.body
                 receiver.requests.append(request)
                 if status < 300:
                     receiver.accepted.append(request)
                 receiver.closed.wait(receiver.delay)
                 self.send_response(status)
-                for name, value in {"Content-Length": "0", **receiver.headers}.items():
+                for name, value in {"Content-Length": len(answer), **receiver.headers}.items():
                     self.send_header(name, value)
                 self.end_headers()
+                self.wfile.write(answer)
 
             def handle(self):
                 with suppress(ConnectionError):

@@ -191,6 +191,17 @@ def test_sms_goes_both_ways_and_only_for_a_signed_request_from_the_users_number(
     assert sent(2)["Body"] == ['"Quoted" - :relaxed:\n(end of #1)']
     assert user.get("/v1/devices")[1]["daily_cap"] == 50
 
+    twilio.status, twilio.body = 400, b'{"code": 21610, "status": 400}'
+    text_in("STOP")
+    until(lambda: not user.get("/v1/devices")[1]["enabled"])
+    twilio.status, twilio.body = 201, b""
+    text_in("START")
+    assert user.get("/v1/devices")[1]["enabled"]
+    large = server.run(
+        "device", "add", user.name, "sms", "+15550100197", "--rows", 40, "--columns", 40
+    )
+    assert "1,600 characters" in words(large.stderr)
+
 
 def test_a_pager_with_an_address_answers_through_the_valet_and_nothing_loops(server, relay):
     user = server.add_user()

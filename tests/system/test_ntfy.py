@@ -128,3 +128,14 @@ def test_an_overlong_event_holds_up_no_reply(phone, secrets):
     command = f"+ 1 {secrets.tag('button', '+ 1')}"
     phone.post(ntfy.topic_url(secrets, "buttons"), content=command).raise_for_status()
     assert asyncio.run(first_reply())[2] == "+ 1"
+
+
+def test_a_device_rests_once_the_daily_quota_is_spent():
+    with Ntfy(
+        **{"visitor-message-daily-limit": 1, "visitor-request-limit-exempt-hosts": ""}
+    ) as own:
+        secrets = Secrets(target=own.url, secret="", token=TOKEN)
+        with pytest.raises(Undelivered, match="42908") as caught:
+            for _ in range(3):  # the quota may start afresh in between
+                send(secrets, "text")
+    assert caught.value.retry_after == ntfy.PAUSES[42908]

@@ -7,6 +7,7 @@ from time import time
 from typing import Self
 
 import aiohttp
+from pydantic import BaseModel, ValidationError
 
 from emailvalet.failure import Failure
 from emailvalet.mail import headers
@@ -23,10 +24,19 @@ Sessions = dict[bool, aiohttp.ClientSession]  # by whether the device is trusted
 
 
 class Undelivered(Failure):
-    def __init__(self, why: str, retry_after: float = 0.0, is_gone: bool = False) -> None:
+    def __init__(
+        self, why: str, retry_after: float = 0.0, is_gone: bool = False, code: int = 0
+    ) -> None:
         super().__init__(why)
         self.retry_after = retry_after
         self.is_gone = is_gone
+        self.code = code
+
+
+class _Refusal(BaseModel):
+    """ntfy and Twilio both number their errors. Their words could quote the page."""
+
+    code: int
 
 
 @dataclass(frozen=True)
@@ -50,12 +60,21 @@ class Line:
             async with self.http.post(
                 url, data=body, headers=fields, allow_redirects=False
             ) as response:
-                await response.content.read(64 * 1024)  # or the connection can't be used again
+                answer = await response.content.read(64 * 1024)  # it frees the connection too
         except (aiohttp.ClientError, TimeoutError, ValueError) as error:
             raise Undelivered(_cause(error)) from None
         if not 200 <= response.status < 300:
             wait = _seconds(response.headers.get("Retry-After", ""))
-            raise Undelivered(f"it answered HTTP {response.status}", wait, response.status == 410)
+            code = _code(answer)
+            why = f"it answered HTTP {response.status}" + (f", error {code}" if code else "")
+            raise Undelivered(why, wait, response.status == 410, code)
+
+
+def _code(answer: bytes) -> int:
+    try:
+        return _Refusal.model_validate_json(answer).code
+    except ValidationError:
+        return 0
 
 
 def _cause(error: Exception) -> str:

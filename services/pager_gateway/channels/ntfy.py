@@ -15,13 +15,15 @@ from pydantic_core import to_json
 
 from emailvalet.runtime.devices import Secrets
 from emailvalet.schemas.api import Page
-from emailvalet.services.pager_gateway.channels.base import Line
+from emailvalet.services.pager_gateway.channels.base import Line, Undelivered
 
 BUTTONS = {"Read": "R", "Wanted": "+", "Not wanted": "-"}
 # After a restart, replies this old are still fetched. The log drops those already carried out.
 CATCH_UP_SECONDS = 3600
 # From this size on, the server turns a message into an attachment, or refuses it.
 MESSAGE_BYTES = 4096
+# Seconds to stay away after too many requests, and past the daily quota. ntfy 2.21 names none.
+PAUSES = {42901: 10.0, 42908: 900.0}
 # The server sends a keepalive every 45 seconds by default.
 _STREAM = aiohttp.ClientTimeout(sock_connect=10, sock_read=120)
 
@@ -54,7 +56,11 @@ async def send(line: Line, page_id: str, page: Page) -> None:
     fields = {"Content-Type": "application/json", **_authorization(secrets)}
     for part in _parts(page.text):
         notification = {"topic": topic(secrets, "pages"), "message": part, "actions": actions}
-        await line.post(f"{secrets.target}/", to_json(notification), fields)
+        try:
+            await line.post(f"{secrets.target}/", to_json(notification), fields)
+        except Undelivered as failure:
+            failure.retry_after = failure.retry_after or PAUSES.get(failure.code, 0.0)
+            raise
 
 
 def _parts(text: str) -> list[str]:

@@ -9,6 +9,7 @@ from emailvalet.schemas.api import Page
 from emailvalet.services.pager_gateway.channels.base import Line, Undelivered
 
 PATH = "/v1/twilio"
+OPTED_OUT = 21610
 
 
 async def send(line: Line, page_id: str, page: Page) -> None:
@@ -17,14 +18,21 @@ async def send(line: Line, page_id: str, page: Page) -> None:
         raise Undelivered("SMS needs EMAILVALET_TWILIO_ACCOUNT, _TWILIO_TOKEN and _TWILIO_NUMBER")
     login = f"{settings.twilio_account}:{settings.twilio_token.get_secret_value()}"
     form = {"To": line.secrets.target, "From": settings.twilio_number, "Body": page.text}
-    await line.post(
-        f"{settings.twilio_api}2010-04-01/Accounts/{settings.twilio_account}/Messages.json",
-        urlencode(form).encode(),
-        {
-            "Content-Type": "application/x-www-form-urlencoded",
-            "Authorization": f"Basic {base64.b64encode(login.encode()).decode()}",
-        },
-    )
+    try:
+        await line.post(
+            f"{settings.twilio_api}2010-04-01/Accounts/{settings.twilio_account}/Messages.json",
+            urlencode(form).encode(),
+            {
+                "Content-Type": "application/x-www-form-urlencoded",
+                "Authorization": f"Basic {base64.b64encode(login.encode()).decode()}",
+            },
+        )
+    except Undelivered as failure:
+        if failure.code == OPTED_OUT:
+            raise Undelivered(
+                "the number has texted STOP, and must text START", is_gone=True
+            ) from None
+        raise
 
 
 def is_signed(settings: Settings, form: list[tuple[str, str]], signature: str) -> bool:
