@@ -1,5 +1,6 @@
 """A read-only IMAP connection. It blocks, so each is used from a thread of its own."""
 
+import imaplib
 import shlex
 import socket
 import ssl
@@ -22,6 +23,11 @@ from emailvalet.schemas.mail_accounts import NewMailAccount
 TIMEOUT_SECONDS = 30
 WITHHELD = "the mail server gives no text for it"
 UIDS_AT_ONCE = 500  # servers limit the length of a command
+# Signs that a refused login is no fault of the password. The last is Gmail's.
+BUSY = ("UNAVAILABLE", "[LIMIT]", "[INUSE]", "socket error", "simultaneous connections")
+
+# A search is answered in one line, and imaplib's own limit is passed at about 150,000 messages.
+imaplib._MAXLINE = 100_000_000  # type: ignore[attr-defined]
 
 
 class Login(NewMailAccount):
@@ -68,7 +74,7 @@ def explaining(login: Login) -> Iterator[None]:
     except OSError:
         raise Failure(f"{login.host} can't be reached on port {login.port}") from None
     except LoginError as error:
-        if "UNAVAILABLE" in str(error) or "socket error" in str(error):
+        if any(sign in str(error) for sign in BUSY):
             raise Failure(f"{login.host} can't check logins just now") from None
         secret = "token" if login.token_command else "password"
         raise Refusal(f"{login.host} refused the user name or {secret}") from None
