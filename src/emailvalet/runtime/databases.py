@@ -110,6 +110,11 @@ class PostgreSQL:
             connect_args={
                 "connect_timeout": 5,
                 "tcp_user_timeout": 20_000,
+                # That timeout counts only while something sent is unanswered, so keep probing.
+                "keepalives_idle": 10,
+                "keepalives_interval": 5,
+                # After a failover, a standby's refusals must not pass for faults in the events.
+                "target_session_attrs": "read-write",
                 # A frozen process must not keep its locks from the replica that takes over.
                 "options": "-c idle_in_transaction_session_timeout=12s",
             },
