@@ -3,14 +3,12 @@
 import base64
 import json
 import random
-import smtplib
 import subprocess
 import sys
 import time
-from concurrent.futures import ThreadPoolExecutor
 
 from benchmarks.speed.bench import cpu_seconds, peak_mb, say, submission
-from benchmarks.speed.wire import request, send
+from benchmarks.speed.wire import request, send, send_by_smtp
 from tests.support.corpus import owner, real_mail
 from tests.support.load import invented
 from tests.support.waiting import free_port, is_listening, until
@@ -160,15 +158,9 @@ def routes(bench):
         return rate(valet, len(mail), lambda: send(valet.url("/v1/messages"), requests, 2))
 
     def by_smtp(valet, user):
-        wire = [raw.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n") for _, raw in mail]
-
-        def connection(share):
-            with smtplib.SMTP("127.0.0.1", port) as client:
-                for raw in wire[share::32]:
-                    client.sendmail("list@example.net", user.address, raw)
-
-        with ThreadPoolExecutor(32) as clients:
-            return rate(valet, len(mail), lambda: list(clients.map(connection, range(32))))
+        lines = (raw.replace(b"\r\n", b"\n").replace(b"\n.", b"\n..") for _, raw in mail)
+        wire = [raw.replace(b"\n", b"\r\n") + b"\r\n.\r\n" for raw in lines]
+        return rate(valet, len(mail), lambda: send_by_smtp(port, user.address, wire))
 
     ways = {"REST": lambda valet, user: rest_rate(valet, [user], mail)}
     for label, way in (ways | {"REST, batches of 100": by_batch, "SMTP": by_smtp}).items():

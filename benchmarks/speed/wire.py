@@ -1,4 +1,4 @@
-"""An HTTP client and a webhook device that cost almost nothing, as they share the cores."""
+"""HTTP and SMTP clients and a webhook device that cost almost nothing, as they share the cores."""
 
 import asyncio
 import re
@@ -51,6 +51,28 @@ def send(url, requests, connections=32, per_second=None):
 
     uvloop.run(main())
     return results
+
+
+def send_by_smtp(port, recipient, messages, connections=32):
+    """As Postfix does, with the envelope's three commands sent together."""
+    envelope = f"MAIL FROM:<list@example.net>\r\nRCPT TO:<{recipient}>\r\nDATA\r\n".encode()
+    queue = iter(messages)
+
+    async def work():
+        reader, writer = await asyncio.open_connection("127.0.0.1", port)
+        writer.write(b"EHLO client\r\n")
+        assert b"PIPELINING" in await reader.readuntil(b"\n250 HELP\r\n")
+        for data in queue:
+            writer.write(envelope)
+            codes = [(await reader.readline())[:3] for _ in range(3)]
+            writer.write(data)
+            assert [*codes, (await reader.readline())[:3]] == [b"250", b"250", b"354", b"250"]
+        writer.close()
+
+    async def main():
+        await asyncio.gather(*(work() for _ in range(connections)))
+
+    uvloop.run(main())
 
 
 class Device:

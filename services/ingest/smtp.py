@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import re
 import socket
 from functools import partial
 
@@ -10,11 +11,14 @@ from aiosmtpd.smtp import SMTP, Envelope, Session
 
 from emailvalet.mail.parse import MAX_BYTES, Unreadable
 from emailvalet.runtime import accounts
+from emailvalet.runtime.rounds import Rounds
 from emailvalet.runtime.store import Outage, Store, Transaction
 from emailvalet.runtime.telemetry import cause, note
 from emailvalet.services.ingest.intake import Intake, TooFast, read
 
 MAX_RECIPIENTS = 100
+
+_PLAIN_ADDRESS = re.compile(r"<([\w+-]+(?:\.[\w+-]+)*@[\w-]+(?:\.[\w-]+)*)> *", re.ASCII)
 
 
 class _Envelope(Envelope):
@@ -28,6 +32,11 @@ class _Smtp(SMTP):
 
     def _create_envelope(self) -> Envelope:
         return _Envelope()
+
+    def _getaddr(self, arg: str) -> tuple[str | None, str | None]:
+        """aiosmtpd's parser takes as long over a plain address as ours does over a message."""
+        plain = _PLAIN_ADDRESS.match(arg)
+        return (plain[1], arg[plain.end() :]) if plain else super()._getaddr(arg)
 
     async def smtp_DATA(self, arg: str) -> None:
         """aiosmtpd's own reads line by line, refuses long lines, and answers LMTP only once."""
@@ -62,7 +71,7 @@ class _Lmtp(_Smtp, LMTP):
 
 class Doorman:
     def __init__(self, store: Store, intake: Intake) -> None:
-        self._store = store
+        self._lookups = Rounds[str, list[str]](lambda ask: store.read(partial(_users, ask)))
         self._intake = intake
 
     async def serve(self, door: socket.socket, is_lmtp: bool) -> None:
@@ -81,12 +90,19 @@ class Doorman:
         finally:
             server.close()
 
+    async def handle_EHLO(
+        self, server: SMTP, session: Session, envelope: Envelope, host: str, offers: list[str]
+    ) -> list[str]:
+        """aiosmtpd takes commands that are sent together, but doesn't say so."""
+        session.host_name = host
+        return [offers[0], "250-PIPELINING", *offers[1:]]
+
     async def handle_RCPT(
         self, server: SMTP, session: Session, envelope: _Envelope, address: str, options: list[str]
     ) -> str:
         if len(envelope.rcpt_tos) >= MAX_RECIPIENTS:
             return "452 4.5.3 Too many recipients"
-        if not (users := await self._store.read(partial(_users, address))):
+        if not (address.isprintable() and (users := await self._lookups.ask(address))):
             return "550 5.1.1 No such user here"
         envelope.rcpt_tos.append(address)
         envelope.users.update(users)
@@ -116,9 +132,8 @@ class Doorman:
         return "451 4.3.0 Try again later"
 
 
-def _users(address: str, tx: Transaction) -> list[str]:
-    if not address.isprintable():
-        return []
-    name, _, domain = address.rpartition("@")
-    untagged = f"{name.partition('+')[0]}@{domain}"
-    return accounts.receiving(tx, address) or accounts.receiving(tx, untagged)
+def _users(addresses: list[str], tx: Transaction) -> list[list[str]]:
+    exact = [address.lower() for address in addresses]
+    untagged = [re.sub(r"\+.*(?=@[^@]*$)", "", address) for address in exact]
+    known = accounts.receiving(tx, exact + untagged)
+    return [known[one] or known[other] for one, other in zip(exact, untagged, strict=True)]

@@ -1,11 +1,12 @@
 """What goes where on each kind of page."""
 
 from collections.abc import Sequence
+from itertools import chain
 from typing import NamedTuple, Protocol
 
 from emailvalet.schemas.message import Message
 from emailvalet.services.pager_gateway import prose
-from emailvalet.services.pager_gateway.screen import Screen
+from emailvalet.services.pager_gateway.screen import Screen, least_cells
 
 
 class Sheet(NamedTuple):
@@ -25,7 +26,7 @@ def first_page(screen: Screen, code: int, message: Message, with_text: bool) -> 
     header = screen.clip(f"#{code} {prose.sender(message)}")
     rows = screen.rows - 1
     if with_text:
-        text = _text(screen, message, until=screen.capacity)
+        text = _text(screen, message, 0)
         lines, end = screen.fill(text, 0, rows)
         if end == len(text):
             return Sheet("\n".join([header, *lines]), end)
@@ -41,20 +42,20 @@ def later_page(screen: Screen, code: int, message: Message, position: int | None
     """A screen from `position`, or else from the first word that a header page doesn't show."""
     if position is None:
         position = first_page(screen, code, message, with_text=False).position or 0
-    text = _text(screen, message, until=position + screen.capacity)
+    text = _text(screen, message, position)
     lines, end = screen.fill(text, position, screen.rows - 1)
     footer = f"[more: M {code}]" if end < len(text) else f"[end of #{code}]"
     return Sheet("\n".join([*(lines or ["No more text."]), screen.clip(footer)]), end)
 
 
-def _text(screen: Screen, message: Message, until: int) -> str:
-    """At least `until` characters of the message, if it has so many."""
-    pieces = [screen.spell(prose.subject(message))]
-    length = len(pieces[0])
-    for piece in prose.body(message):
-        pieces.append(screen.spell(piece))
-        if (length := length + len(pieces[-1])) > until:
+def _text(screen: Screen, message: Message, start: int) -> str:
+    """The message, as far as is sure to overflow a screen that begins at `start`."""
+    pieces, length, room = [], 0, float(screen.rows * screen.columns)
+    for piece in map(screen.spell, chain([prose.subject(message)], prose.body(message))):
+        pieces.append(piece)
+        if length >= start and (room := room - least_cells(piece)) < 0:
             break
+        length += len(piece)
     return "".join(pieces)
 
 

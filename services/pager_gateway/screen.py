@@ -56,10 +56,11 @@ class Screen:
             lines[-1] = self.clip(f"{lines[-1]} {'.' * self.columns}")
         return "\n".join(lines)
 
-    @property
-    def capacity(self) -> int:
-        """No screenful is made of more characters than this."""
-        return self.rows * (self.columns * _CHARACTERS_PER_CELL + 2)
+
+def least_cells(text: str) -> float:
+    """However it is wrapped, it fills this many or more."""
+    marks = len(text) - text.count(" ") - text.count("\n")
+    return marks if text.isascii() else marks / _CHARACTERS_PER_CELL
 
 
 def _skip_blanks(text: str, start: int) -> int:

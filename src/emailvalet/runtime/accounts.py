@@ -20,7 +20,7 @@ from emailvalet.schemas.profile import Profile
 TOKEN_CACHE_SECONDS = 1.0
 
 _NAME = re.compile(r"\w[\w.@+-]{0,63}")
-_RECEIVING = sql.select(recipients.c.user).where(recipients.c.address == sql.bindparam("address"))
+_RECEIVING = sql.select(recipients).where(among(recipients.c.address, "addresses"))
 _BY_ID = sql.select(users.c.id, users.c.name, sql.cast(users.c.profile, sql.Text)).where(
     among(users.c.id, "ids")
 )
@@ -99,9 +99,12 @@ def named(tx: Transaction, name: str) -> Account:
     raise Failure(f"there is no user named {name!r}: add one with `emailvalet user add`")
 
 
-def receiving(tx: Transaction, address: str) -> list[str]:
-    """The users whom the operator has given this address."""
-    return list(tx.execute(_RECEIVING, {"address": address.lower()}).scalars())
+def receiving(tx: Transaction, addresses: list[str]) -> dict[str, list[str]]:
+    """The users whom the operator has given each address, which is in lower case."""
+    found: dict[str, list[str]] = {address: [] for address in addresses}
+    for address, user in tx.execute(_RECEIVING, {"addresses": addresses}):
+        found[address].append(user)
+    return found
 
 
 def _index_addresses(tx: Transaction, user: str, profile: Profile) -> None:
