@@ -48,6 +48,7 @@ SAVED = {
     "gzip": gzip.compress(mbox()),
     "crlf": mbox().replace(b"\n", b"\r\n"),
     "byte-order mark and blank lines": b"\xef\xbb\xbf\n\n" + mbox(),
+    "files with byte-order marks, joined": mbox().replace(b"From MAIL", b"\xef\xbb\xbfFrom MAIL"),
     "no last line end": mbox().rstrip(),
     "unescaped": mbox().replace(b">From here", b"From here"),
     "takeout": mbox(lambda at: f"17@xxx {stamp(at + 3600, '%a %b %d %H:%M:%S +0100 %Y')}"),
@@ -92,6 +93,20 @@ def test_the_from_line_outranks_the_headers_and_undated_mail_keeps_its_place(tmp
     undated = entry(b"Subject: undated\nDate: 1 Jan 9999 00:00 -2300\n\nHi\n", "-")
     (tmp_path / "box").write_bytes(dated[0] + undated + dated[1])
     assert [at for at, _, _ in read(tmp_path / "box")[0]] == [TIMES[0], TIMES[0], TIMES[1]]
+
+
+@pytest.mark.parametrize(
+    "date",
+    [
+        "Tue, 14 Nov 2023\n 23:13:20 +0100",
+        "Tue, 14 Nov 2023 23:13:20 +0100 (CET; Paris)",
+        "Tue, 14 Nov 2023 23:13:20 +01:00",
+        "2023-11-14T22:13:20Z",
+    ],
+)
+def test_a_date_is_read_however_it_is_spelled(tmp_path, date):
+    (tmp_path / "one.eml").write_text(f"Date: {date}\nSubject: Hi\n\nHello\n")
+    assert read(tmp_path)[0] == [(TIMES[0], "Hi", "Hello")]
 
 
 def test_mail_that_arrives_in_one_second_comes_in_the_order_written(tmp_path):

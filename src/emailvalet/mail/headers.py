@@ -26,6 +26,7 @@ _MAILBOX = re.compile(rf'(?:[^,;"(<=]++|{_QUOTED}|{_ENCODED}|\([^()]*+\)|<[^<>,]
 _ANGLED = re.compile(r"<([^<>]*)>[^<>]*$")
 _BARE = re.compile(r"[^\s<>():\"'@][^\s<>():\"@]*+@[^\s<>():\"']+", re.ASCII)
 _GROUP = re.compile(r'^[^"<@(=]*:')
+_ISO_ZONE = re.compile(r":(?<= [+-]\d\d:)(?=\d\d)")  # its colon
 _ID = re.compile(r"<([!-;=?-~]{1,900})>")
 
 
@@ -92,8 +93,10 @@ def message_ids(raw: str) -> list[str]:
 
 
 def date(raw: str) -> datetime | None:
+    """Scripts and exporters also write ISO 8601, or its kind of zone."""
+    raw = _ISO_ZONE.sub("", raw[:200].strip())
     try:
-        moment = parsedate_to_datetime(raw[:200])
+        moment = (datetime.fromisoformat if raw[4:5] == "-" else parsedate_to_datetime)(raw)
     except (ValueError, OverflowError):
         return None
     return moment if moment.tzinfo else moment.replace(tzinfo=UTC)

@@ -30,14 +30,16 @@ _HEAD = 64 * 1024
 _YEARS = range(1971, 2100)  # exporters that don't know the time write 1970, and spam says anything
 # Not every writer escapes "From " in a body, so a separator must hold a date or nothing at all.
 _SEPARATOR = re.compile(
-    rb"From (?<=\nFrom )(?P<sender>\S*+)[ \t]*+(?:(?:[^\n]{0,200}?[ \t])??"
+    rb"From (?:(?<=\nFrom )|(?<=\n\xef\xbb\xbfFrom ))"  # joined files keep their marks
+    rb"(?P<sender>\S*+)[ \t]*+(?:(?:[^\n]{0,200}?[ \t])??"
     rb"(?P<date>(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? [^\n]{1,20}\d:\d\d[^\n]{0,60})"
     rb"|(?<=[ -])\r?)(?=\n)"
 )
 _ESCAPED = re.compile(rb"\n>(>*From )")
 _BLANK_LINE = re.compile(rb"\n\r?\n")
 _RECEIVED = re.compile(r"^Received:(.*(?:\n[ \t].*)*+)", re.I | re.M)
-_DATE = re.compile(r"^Date:\s*(.*)", re.I | re.M)
+_DATE = re.compile(r"^Date:(.*(?:\n[ \t].*)*+)", re.I | re.M)
+_COMMENT = re.compile(r"\([^()]*\)")
 _GMAIL_LABELS = re.compile(rb"\nX-Gmail-Labels: *(.*)")
 
 
@@ -268,7 +270,7 @@ def _header_time(
         return None  # it is counted when its turn comes
     head = _BLANK_LINE.split(raw.lstrip(), 1)[0].decode("utf-8-sig", "replace")
     found = (pattern.search(head) for pattern in fields)
-    dates = (match[1].rpartition(";")[2] for match in found if match)
+    dates = (_COMMENT.sub("", match[1]).rpartition(";")[2] for match in found if match)
     return next(filter(None, map(_seconds, dates)), None)
 
 
