@@ -83,8 +83,9 @@ def test_a_service_with_no_replica_is_a_problem_to_retry(stack, user):
     replica = stack.process("feedback")
     stack.processes.remove(replica)
     try:
-        until(lambda: user.call("POST", "/v1/feedback").status_code == 503)
-        answer = user.call("POST", "/v1/feedback")
+        answer = until(
+            lambda: (one := user.call("POST", "/v1/feedback")).status_code == 503 and one
+        )
     finally:
         stack.processes.append(replica)
     assert problem(answer) == (503, "unavailable") and answer.headers["retry-after"] == "5"

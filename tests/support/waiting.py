@@ -20,7 +20,8 @@ def until(check, seconds=30, what=None):
 
 # Below the range that outgoing connections take theirs from, so a port stays free while its server
 # restarts, and in a stretch of this process's own, so tests can run side by side.
-_ports = itertools.count(10_000 + os.getpid() % 50 * 400)
+_worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:])
+_ports = itertools.count(10_000 + (os.getppid() + _worker) % 50 * 400)
 
 
 def free_port():

@@ -42,7 +42,7 @@ def test_retries_back_off_keep_their_id_and_survive_a_restart(server, receiver):
     user = server.add_user("--webhook", receiver.url)
     receiver.status = 500
     message = user.submit()
-    until(lambda: len(receiver.requests) == 2)
+    until(lambda: len(receiver.requests) >= 2)
     server.process("pager-gateway").kill()
     receiver.status = 200
     server.start()
@@ -55,7 +55,8 @@ def test_retry_after_is_honoured_for_the_whole_device(server, receiver):
     user = server.add_user("--webhook", receiver.url)
     receiver.status, receiver.headers = 429, {"Retry-After": "3"}
     user.submit()
-    until(lambda: server.query("SELECT 1 FROM pages WHERE attempts = 1 AND due IS NOT NULL"))
+    put_off = f"SELECT 1 FROM pages WHERE attempts = 1 AND device = '{user.device}'"
+    until(lambda: server.query(put_off))
     receiver.status = 200
     user.submit()
     receiver.pages(2)

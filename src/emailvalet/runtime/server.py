@@ -113,6 +113,7 @@ class WebServer(uvicorn.Server):
                 server_header=False,
                 proxy_headers=False,
                 timeout_graceful_shutdown=5,
+                timeout_keep_alive=75,  # past clients' own, or both may hang up at one moment
             )
         )
 
