@@ -51,6 +51,7 @@ user.commands.command("import")(operations.import_user)
 
 
 def main() -> None:
+    gc.set_threshold(100_000)  # imports, models and batches make many objects, and few cycles
     atexit.register(gc.freeze)  # or Python would search all that was imported for garbage, to exit
     if isinstance(sys.stdout, TextIOWrapper):  # a name that the terminal can't show is no failure
         sys.stdout.reconfigure(errors="replace")

@@ -62,8 +62,8 @@ def _teach(store: "Store", account: "Account", history: "History") -> Counter[st
         with store.transaction(writes=False) as tx:
             valet, ledger = valets.load(tx, account.id), ledgers.load(tx, account.id)
         counts, labels = Counter[str](), []
-        with Reader(history, account.profile) as reader:
-            mail = progress(reader, "Learning")
+        with Reader(lambda: history, account.profile) as reader:
+            mail = progress(reader, "Learning", reader.size)
             for event in teach(mail, valet.state, ledger.state, account.profile):
                 if event.type == "message-labelled":  # for mail that the server has scored
                     labels.append(event)

@@ -7,10 +7,10 @@ from typing import TypeVar
 Item = TypeVar("Item")
 
 
-def progress(items: Iterable[Item], doing: str) -> Iterable[Item]:
+def progress(items: Iterable[Item], doing: str, total: int | None = None) -> Iterable[Item]:
     if not sys.stderr.isatty():
         return items
     from rich.console import Console
     from rich.progress import track
 
-    return track(items, doing, console=Console(stderr=True), transient=True)
+    return track(items, doing, total, console=Console(stderr=True), transient=True)

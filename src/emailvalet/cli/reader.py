@@ -3,29 +3,32 @@
 import pickle
 import signal
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cached_property
+from itertools import islice
 from multiprocessing import get_context
 from multiprocessing.connection import Connection
+from typing import Any
 
 from emailvalet.failure import Failure
 from emailvalet.learning.valet.reading import Reading, read_all
 from emailvalet.mail.mailbox import BadMessage, History
 from emailvalet.schemas.profile import Profile
 
-PARCEL = 64  # messages
-AHEAD_BYTES = 32 * 1024 * 1024
+PARCEL = 32  # messages
+AHEAD_BYTES = 16 * 1024 * 1024
 
 
 class Reader:
     """It starts at once. Make it before importing the model, and the two overlap."""
 
-    def __init__(self, history: History, profile: Profile) -> None:
+    def __init__(self, open_history: Callable[[], History], profile: Profile) -> None:
         self.bad: list[BadMessage] = []
-        self._size = len(history)
-        forking = get_context("fork")  # the mailbox may be a pipe, which can't be opened again
+        forking = get_context("fork")  # the mailbox may be a pipe that only this process has
         self._pipe, far_end = forking.Pipe(duplex=False)
-        self._process = forking.Process(target=self._send, args=(history, profile, far_end))
+        parcels = _parcels(open_history, profile)
+        self._process = forking.Process(target=self._send, args=(parcels, far_end))
         self._process.start()
         far_end.close()
 
@@ -37,37 +40,45 @@ class Reader:
         self._process.join()
         self._pipe.close()
 
-    def __len__(self) -> int:
-        return self._size
+    @cached_property
+    def size(self) -> int:
+        """At most this many readings. It raises whatever opening the history did."""
+        return int(self._receive())
 
     def __iter__(self) -> Iterator[Reading]:
-        bad = None
-        while bad is None:
-            try:
-                readings, bad = self._pipe.recv()
-            except (EOFError, OSError):
-                raise Failure("the process that read the mailbox was stopped") from None
-            yield from readings
-        self.bad = bad
+        if self.size:
+            while readings := self._receive():
+                yield from readings
+            self.bad = self._receive()
 
-    def _send(self, history: History, profile: Profile, pipe: Connection) -> None:
+    def _receive(self) -> Any:
+        try:
+            parcel = self._pipe.recv()
+        except (EOFError, OSError):
+            raise Failure("the process that read the mailbox was stopped") from None
+        if isinstance(parcel, Exception):
+            raise parcel
+        return parcel
+
+    def _send(self, parcels: Iterator[object], pipe: Connection) -> None:
         self._pipe.close()
         signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends it
         signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # or has gone
         queued: deque[tuple[Future[None], int]] = deque()
-        with ThreadPoolExecutor(1) as sender:
-            for parcel in _parcels(history, profile):
-                queued.append((sender.submit(pipe.send_bytes, parcel), len(parcel)))
+        with ThreadPoolExecutor(1) as sender:  # a pipe holds too little to read ahead into
+            for data in map(pickle.dumps, parcels):
+                queued.append((sender.submit(pipe.send_bytes, data), len(data)))
                 while sum(size for _, size in queued) > AHEAD_BYTES:
                     queued.popleft()[0].result()
 
 
-def _parcels(history: History, profile: Profile) -> Iterator[bytes]:
-    """The last also holds what could not be read."""
-    readings = []
-    for reading in read_all(history, profile):
-        readings.append(reading)
-        if len(readings) == PARCEL:
-            yield pickle.dumps((readings, None))
-            readings = []
-    yield pickle.dumps((readings, history.bad))
+def _parcels(open_history: Callable[[], History], profile: Profile) -> Iterator[object]:
+    try:
+        history = open_history()
+        yield len(history)
+        readings = read_all(history, profile)
+        while parcel := list(islice(readings, PARCEL)):
+            yield parcel
+        yield from ([], history.bad)
+    except (Failure, OSError) as error:
+        yield error

@@ -1,14 +1,14 @@
 """`emailvalet replay`: what the valet would have paged, had it been there."""
 
 import csv
-import gc
 import json
 import math
+import os
 import sys
-from collections.abc import Iterable, Sequence
-from contextlib import nullcontext
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, TextIO
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import typer
 
@@ -17,7 +17,7 @@ from emailvalet.cli.progress import progress
 from emailvalet.failure import Failure
 
 if TYPE_CHECKING:
-    from emailvalet.learning.valet.reading import Reading
+    from emailvalet.cli.reader import Reader
     from emailvalet.mail.mailbox import BadMessage
     from emailvalet.schemas.profile import Profile
 
@@ -52,18 +52,16 @@ def replay(
     as_json: Json = False,
 ) -> None:
     """Run a mailbox through the live logic, and report what would have been paged."""
-    gc.set_threshold(100_000)  # imports and models make many objects, and hardly any cycles
     from emailvalet.cli.reader import Reader
     from emailvalet.mail.mailbox import History
     from emailvalet.schemas.profile import Profile
 
     settings = {"addresses": me, "learner": learner, "pages_per_day": pages_per_day}
     profile = Profile.model_validate(settings | {"mode": "auto"})
-    with History(inbox, sent, profile.addresses) as history, Reader(history, profile) as reader:
-        if scores and scores.exists() and any(map(scores.samefile, (inbox, sent))):
-            raise Failure(f"--scores would overwrite the mailbox {scores}")
-        with scores.open("w", encoding="utf-8", newline="") if scores else nullcontext() as file:
-            outcomes, replied, written = _run(progress(reader, "Replaying"), profile, file)
+    if scores and scores.exists() and any(map(scores.samefile, filter(Path.exists, (inbox, sent)))):
+        raise Failure(f"--scores would overwrite the mailbox {scores}")
+    with Reader(partial(History, inbox, sent, profile.addresses), profile) as reader:
+        outcomes, replied, written = _run(reader, profile, scores)
     warn_of(reader.bad)
     if not outcomes:
         raise Failure(f"{inbox} holds no readable mail that you received")
@@ -81,7 +79,7 @@ def warn_of(bad: "Sequence[BadMessage]") -> None:
 
 
 def _run(
-    history: "Iterable[Reading]", profile: "Profile", scores: TextIO | None
+    reader: "Reader", profile: "Profile", scores: Path | None
 ) -> tuple[list[Outcome], set[str], int]:
     """Each decision, the ids of the mail that got a reply, and how much the user sent."""
     from emailvalet.cli.rehearsal import rehearse
@@ -89,17 +87,17 @@ def _run(
     from emailvalet.services.feedback.ledger import Ledger
 
     valet, outcomes, replied, written = Valet(), [], set(), 0
-    table = csv.writer(scores) if scores else None
-    if table:
+    history = progress(reader, "Replaying", reader.size)
+    with Path(scores or os.devnull).open("w", encoding="utf-8", newline="") as file:
+        table = csv.writer(file)
         table.writerow(("message_id", "score", "action"))
-    for event in rehearse(history, valet, Ledger(), profile):
-        if event.type == "message-scored":
-            outcomes.append(Outcome(event.id, event.at, valet.budget.cost()))
-            if table:
+        for event in rehearse(history, valet, Ledger(), profile):
+            if event.type == "message-scored":
+                outcomes.append(Outcome(event.id, event.at, valet.budget.cost()))
                 table.writerow((_as_text(event.message.message_id), event.score, event.action))
-        elif event.type == "user-wrote":
-            replied.update(event.replied_to)
-            written += 1
+            elif event.type == "user-wrote":
+                replied.update(event.replied_to)
+                written += 1
     return outcomes, replied, written
 
 

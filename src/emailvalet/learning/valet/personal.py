@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
-from river import linear_model, optim
 
 from emailvalet.learning.valet import traits
+from emailvalet.learning.valet.logistic import linear_model, optim
 from emailvalet.learning.valet.tallies import SEEN, WANTED, Counts
 
 Weights = dict[Any, float]  # by key
