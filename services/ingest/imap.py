@@ -87,6 +87,13 @@ class _Client(IMAPClient):  # type: ignore[misc]
         """News sent in one piece with the answer to IDLE is in a buffer, where no poll sees it."""
         return timeout == 0 or super()._poll_socket(sock, timeout)
 
+    def idle(self) -> None:
+        """imapclient's own fails if news comes ahead of the go-ahead, which the standard allows."""
+        self._idle_tag = self._imap._command("IDLE")
+        while self._imap._get_response() is not None:
+            if self._imap.tagged_commands[self._idle_tag]:
+                raise IMAPClientError("IDLE was refused")
+
     def has_news(self) -> bool:
         """A change is told only once, perhaps in the answer to a command that ignored it."""
         told = self._imap.untagged_responses  # since the folder was opened

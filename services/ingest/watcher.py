@@ -9,10 +9,11 @@ import logging
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from itertools import accumulate
 from typing import NamedTuple, TypeVar
 
 from emailvalet.failure import Failure
-from emailvalet.mail.parse import Unreadable, parse_headers
+from emailvalet.mail.parse import MAX_BYTES, Unreadable, parse_headers
 from emailvalet.runtime.service import Runtime
 from emailvalet.runtime.store import Outage, Row
 from emailvalet.runtime.telemetry import note
@@ -23,7 +24,7 @@ from emailvalet.services.ingest.mail_accounts import Bookmark, Progress, folders
 from emailvalet.services.ingest.tables import mail_accounts
 
 T = TypeVar("T")
-HISTORY = 5000
+HISTORY, HISTORY_BYTES = 5000, 500 * 1024 * 1024  # Gmail locks an account past 2,500 MB a day
 WATCHED = 300
 CHUNK, CHUNK_BYTES = 100, 8 * 1024 * 1024
 # IDLE can die silently and covers one folder, so everything is looked at this often.
@@ -112,7 +113,8 @@ class Watcher:
         uids = connection.uids(first) if first < next_uid else []
         new_from = mark.first_new_uid or next_uid
         history = [uid for uid in uids if uid < new_from][-HISTORY:]
-        return connection.describe(history + [uid for uid in uids if new_from <= uid < next_uid])
+        news = [uid for uid in uids if new_from <= uid < next_uid]
+        return _latest(connection.describe(history)) + connection.describe(news)
 
     def _fetch(self, connection: Connection, chunk: list[Found]) -> list[tuple[Found, Content]]:
         contents: dict[Folder, dict[int, Content]] = {}
@@ -171,6 +173,12 @@ class Watcher:
     async def _save(self, **changes: object) -> None:
         update = mail_accounts.update().where(mail_accounts.c.id == self._account.id)
         await self._runtime.store.write(lambda tx: tx.execute(update.values(changes)))
+
+
+def _latest(history: list[Listing]) -> list[Listing]:
+    history = sorted(history, reverse=True)
+    totals = accumulate(min(one.size, MAX_BYTES) for one in history)
+    return [one for one, total in zip(history, totals, strict=True) if total <= HISTORY_BYTES]
 
 
 def _chunks(found: list[Found]) -> Iterator[list[Found]]:

@@ -5,8 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import pytest
+from imapclient.exceptions import IMAPClientError
 
 from emailvalet.failure import Failure
+from emailvalet.services.ingest import watcher
 from emailvalet.services.ingest.imap import Login, _Client, explaining
 
 
@@ -47,3 +49,18 @@ def test_too_many_connections_is_not_taken_for_a_wrong_password():
         explaining(login),
     ):
         client.login("me", "secret")
+
+
+def test_news_may_come_ahead_of_the_go_ahead_to_idle():
+    with answered(b"* 1 FETCH (FLAGS (\\Seen))\r\n+ idling") as client:
+        client._imap.state = "SELECTED"
+        client.idle()
+        assert client.has_news()
+    with answered(b"TAG NO not now") as client, pytest.raises(IMAPClientError):
+        client._imap.state = "SELECTED"
+        client.idle()
+
+
+def test_the_oldest_history_is_left_once_it_would_use_up_a_days_downloads():
+    history = [watcher.Listing(uid, 0, 40 << 20, []) for uid in range(1, 21)]
+    assert sorted(one.uid for one in watcher._latest(history)) == list(range(9, 21))
