@@ -52,6 +52,23 @@ def test_a_new_user_is_told_what_to_do_and_markup_in_their_mail_stays_text(user,
     assert page.locator("body").locator("img, script, bdi > *, #screen > *").count() == 0
 
 
+def test_a_click_counts_although_its_button_is_redrawn_while_it_is_pressed(user, visit):
+    page = visit.page
+    visit.sign_in(user)
+    redraw = """async (label) => {
+        const { draw, h } = await import(new URL("dom.js", document.querySelector("script").src));
+        window.place ??= document.body.appendChild(h("div"));
+        draw(place, label, () => h("button", { onclick: () => (window.clicked = true) }, label));
+    }"""
+    page.evaluate(redraw, "Before")
+    page.get_by_role("button", name="Before").hover()
+    page.mouse.down()
+    page.evaluate(redraw, "After")
+    page.mouse.up()
+    expect(page.get_by_role("button", name="After")).to_be_visible()
+    assert page.evaluate("window.clicked")
+
+
 def test_the_browser_itself_refuses_to_turn_text_into_markup(user, visit):
     visit.sign_in(user)
     attempt = "() => { try { document.body.innerHTML = '<p>' } catch (e) { return e.name } }"

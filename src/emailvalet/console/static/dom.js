@@ -20,9 +20,16 @@ export function h(selector, ...parts) {
 const isGiven = (value) => value !== false && value != null;
 
 const drawn = new WeakMap();
+const postponed = new WeakMap();
 
 /** Rebuild only when the facts have changed, so that polling takes no one's focus or selection. */
 export function draw(element, facts, build) {
+  clearTimeout(postponed.get(element));
+  if (element.matches(":active")) {
+    // A button that is replaced between press and release never gets its click.
+    postponed.set(element, setTimeout(draw, 50, element, facts, build));
+    return;
+  }
   const key = JSON.stringify(facts);
   if (drawn.get(element) === key) return;
   drawn.set(element, key);
