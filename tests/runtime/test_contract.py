@@ -3,8 +3,10 @@
 import asyncio
 import json
 import secrets
+import threading
 import time
 from contextlib import closing
+from unittest.mock import Mock
 
 import pytest
 import sqlalchemy as sql
@@ -217,6 +219,58 @@ def test_snapshots_bound_the_journal_and_eviction_loses_nothing(store, user, mon
                 state.write(str(number))
     assert diary(store, user) == diary(store, other) == [str(number) for number in range(50)]
     assert len(rows(store, journal)) < 15 and len(diaries._cache) == 1
+
+
+def test_a_batch_of_many_users_gives_each_their_own_state(settings, store):
+    with store.transaction() as tx:
+        profile = Profile(addresses=["me@example.org"])
+        users = [accounts.add(tx, f"user{number}", profile)[0].id for number in range(20)]
+
+    async def main(words):
+        async with running(settings, [Clerk, Listener]) as (clerk, listener):
+            events = [notice(user, f"{word} {user}") for word in words for user in users]
+            await asyncio.gather(*map(clerk.runtime.log.publish, events))
+            await until(lambda: len(listener.heard) == len(events))
+
+    for words in ("ab", "cd"):  # the second time, nothing is cached
+        asyncio.run(main(words))
+    for user in users:
+        assert diary(store, user) == [f"{word} {user}" for word in "abcd"]
+
+
+def test_state_is_not_replaced_if_another_process_has_saved_it_meanwhile(store, user):
+    diaries = Memory("classifier", Diary)
+    for text in ("first", "second"):
+        with store.transaction() as tx:
+            stale = diaries.load(tx, user)
+            for _, state in diaries.lend(tx, [user]):
+                state.write(text)
+        with pytest.raises(Conflict), store.transaction() as tx:
+            diaries.replace(tx, user, stale)
+    assert diary(store, user) == ["first", "second"]
+
+
+@pytest.mark.parametrize("backend", ["embedded"], indirect=True)
+def test_nothing_is_acknowledged_or_handled_before_it_is_on_disk(settings, user, monkeypatch):
+    started, finished = threading.Event(), threading.Event()
+
+    async def main():
+        async with running(settings, [Clerk, Listener]) as (clerk, listener):
+            monkeypatch.setattr("os.fsync", lambda file: (started.set(), finished.wait(60)))
+            sending = asyncio.create_task(clerk.runtime.log.publish(notice(user, "first")))
+            await until(started.is_set)
+            clerk.subscription.rewind()
+            await asyncio.sleep(0.1)
+            early = sending.done(), list(clerk.attempts)
+            finished.set()
+            assert early == (False, [])
+            await until(lambda: sending.done() and listener.heard == ["first"])
+
+            monkeypatch.setattr("os.fsync", Mock(side_effect=OSError(5, "I/O error")))
+            with pytest.raises(Outage, match="I/O error"):
+                await clerk.runtime.log.publish(notice(user, "second"))
+
+    asyncio.run(main())
 
 
 def test_publishing_is_refused_past_a_bound_on_what_is_waiting(settings, user, monkeypatch):

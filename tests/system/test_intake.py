@@ -153,6 +153,9 @@ def test_lmtp_answers_once_for_each_recipient(server):
     with closing(smtplib.LMTP("127.0.0.1", server.ports["lmtp_port"])) as client:
         client.sendmail("", [user.address for user in users], invented(1))
         assert client.getreply()[0] == client.noop()[0] == 250
+        assert client.has_extn("pipelining")
+        client.send(f"MAIL FROM:<>\r\nRCPT TO:<{users[0].address}>\r\nDATA\r\n")
+        assert [client.getreply()[0] for _ in range(3)] == [250, 250, 354]
     assert all(until(user.pages) for user in users)
 
 

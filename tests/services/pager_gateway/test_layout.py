@@ -166,3 +166,8 @@ def test_every_sample_of_a_mail_format_gives_a_readable_page():
             assert "can't be shown" not in " ".join(screens[0].split()), sample
     assert len(samples) > 100
     assert refused == []
+
+
+def test_characters_that_a_phone_lacks_never_pass_for_the_end_of_the_text():
+    message = Message(sender=ANA, subject="Hi", text="\U000f0000\n" * 5000 + "the end")
+    assert "the end" in read_through(Screen(gsm=True), message)[-1]
