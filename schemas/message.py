@@ -43,7 +43,7 @@ class Message(BaseModel):
 
     @cached_property
     def as_json(self) -> bytes:
-        """For its id, its events and its stored copy. Change nothing after asking for this."""
+        """For its id, its events and its row. It would outlast any change, even to a copy."""
         return self.__pydantic_serializer__.to_json(self)
 
     @property

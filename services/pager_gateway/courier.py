@@ -53,7 +53,10 @@ _NEXT = (
     .order_by(pages.c.device, pages.c.due, pages.c.seq)
     .limit(sql.bindparam("most"))
 )
-_DELIVERED = pages.update().where(among(pages.c.seq, "done")).values(status="delivered", due=None)
+_MARK = pages.update().values(status="delivered", due=None)
+_DELIVERED = _MARK.where(among(pages.c.seq, "done"))
+_FREE = sql.select(pages.c.seq).where(among(pages.c.seq, "done")).with_for_update(skip_locked=True)
+_DELIVERED_IF_FREE = _MARK.where(pages.c.seq.in_(_FREE.correlate(None))).returning(pages.c.seq)
 _WAITING = (
     sql.select(pages.c.device, sql.func.min(pages.c.user), sql.func.min(pages.c.due))
     .add_columns(sql.func.count())
@@ -63,7 +66,7 @@ _WAITING = (
 
 
 class Round(NamedTuple):
-    line: Line | None
+    device: Device | None
     queue: list[Row]
     has_more: bool
 
@@ -74,13 +77,13 @@ class Courier:
         self._settings = settings
         self._owns = owns
         self._resting: dict[str, float] = {}  # so that new pages heed a Retry-After too
-        self._rounds = Rounds[str, Round](lambda ids: store.read(partial(self._next_rounds, ids)))
+        self._rounds = Rounds[str, Round](lambda ids: store.read(partial(_next_rounds, ids)))
         self._receipts = Rounds(self._mark_delivered)
         self.sessions: Sessions = {}
         self.lanes = Lanes(self._due, self._deliver, seconds=0.5)
 
-    def line(self, tx: Transaction, device: Device) -> Line:
-        return Line.to(device, tx, self._settings, self.sessions)
+    async def line(self, device: Device) -> Line:
+        return await Line.to(device, self._store, self._settings, self.sessions)
 
     async def _due(self) -> list[str]:
         rows = await self._store.read(lambda tx: tx.execute(_WAITING).all())
@@ -88,7 +91,7 @@ class Courier:
         return [device for device, user, due, _ in rows if due <= time.time() and self._owns(user)]
 
     async def _deliver(self, device: str) -> bool:
-        line, queue, has_more = await self._rounds.ask(device)
+        found, queue, has_more = await self._rounds.ask(device)
         if not queue:
             return has_more
         if not self._owns(user := queue[0].user):
@@ -97,6 +100,7 @@ class Courier:
             postpone = self._as(user, partial(retries.await_decent_hour, doubtful))
             if await self._store.write(postpone, "redo"):
                 return True
+        line = await self.line(found) if found and found.enabled else None
         done: list[int] = []
         failure = None
         deadline = time.time() + ROUND_SECONDS
@@ -108,27 +112,21 @@ class Courier:
                     break
         except Undelivered as error:
             failure = error
-        if done:
-            await self._receipts.ask(done)
+        if done and (locked := await self._receipts.ask(done)):
+            await record(self._store, lambda tx: tx.execute(_DELIVERED, {"done": locked}), "redo")
         if failure:
             note(logging.WARNING, "page not delivered", device=device, cause=str(failure))
             put_off = partial(retries.put_off, queue[len(done)], failure)
             await record(self._store, self._as(user, put_off), "redo")
         return not failure and (len(done) < len(queue) or has_more)
 
-    def _next_rounds(self, ids: list[str], tx: Transaction) -> list[Round]:
-        """A long queue can crowd out the devices after it. They ask again while it is busy."""
-        most = ROUND + 2 * len(ids)
-        rows = tx.execute(_NEXT, {"devices": ids, "now": time.time(), "most": most}).all()
-        queues = {device: list(own) for device, own in groupby(rows, attrgetter("device"))}
-        found = devices.load(tx, queues).values() if queues else ()
-        lines = {device.id: self.line(tx, device) for device in found if device.enabled}
-        return [Round(lines.get(id), queues.get(id, []), len(rows) == most) for id in ids]
-
-    async def _mark_delivered(self, receipts: list[list[int]]) -> list[None]:
+    async def _mark_delivered(self, receipts: list[list[int]]) -> list[list[int]]:
+        """Hand back the pages that are locked, as one user's lock must hold up no other's."""
         done = {"done": list(chain(*receipts))}
-        await record(self._store, lambda tx: tx.execute(_DELIVERED, done), "redo")
-        return [None] * len(receipts)
+        marked = await record(
+            self._store, lambda tx: set(tx.execute(_DELIVERED_IF_FREE, done).scalars()), "redo"
+        )
+        return [[seq for seq in receipt if seq not in marked] for receipt in receipts]
 
     async def _send(self, line: Line | None, page: Row) -> None:
         if not line:
@@ -153,3 +151,16 @@ class Courier:
                 return work(pager)
 
         return run
+
+
+def _next_rounds(ids: list[str], tx: Transaction) -> list[Round]:
+    """A long queue can crowd out the devices after it. They ask again while it is busy."""
+    most = ROUND + 2 * len(ids)
+    rows = tx.execute(_NEXT, {"devices": ids, "now": time.time(), "most": most}).all()
+    queues = {device: list(own) for device, own in groupby(rows, attrgetter("device"))}
+    found = devices.load(tx, queues) if queues else {}
+    rounds = []
+    for id in ids:
+        queue = queues.get(id, [])
+        rounds.append(Round(found.get(id), queue[:ROUND], len(queue) > ROUND or len(rows) == most))
+    return rounds

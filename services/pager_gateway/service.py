@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import time
-from functools import partial
 
 import aiohttp
 import sqlalchemy as sql
@@ -29,7 +28,7 @@ from emailvalet.schemas.events import (
 from emailvalet.services.pager_gateway import arrivals, layout, progress, routes, settings_routes
 from emailvalet.services.pager_gateway.answers import Postman
 from emailvalet.services.pager_gateway.channels import ntfy
-from emailvalet.services.pager_gateway.channels.base import Line, sessions
+from emailvalet.services.pager_gateway.channels.base import sessions
 from emailvalet.services.pager_gateway.conversation import Conversation
 from emailvalet.services.pager_gateway.courier import Courier
 from emailvalet.services.pager_gateway.pager import Pager, open_pager, open_pagers, screen_of
@@ -113,10 +112,11 @@ class PagerGateway(Service):
         return [device for device, user in rows if self._owns(user)]
 
     async def _listen(self, device: str) -> bool:
-        if line := await self._store.read(partial(self._line, device)):
+        if found := await self._store.read(lambda tx: devices.get(tx, device)):
+            line = await self._courier.line(found)
             try:
                 async for reply, at, text in ntfy.replies(line):
-                    cause, user = derive_id(device, reply), line.device.user
+                    cause, user = derive_id(device, reply), found.user
                     replied = DeviceReplied(id=cause, user=user, at=at, device=device, text=text)
                     await self.runtime.log.publish(replied)
             except (aiohttp.ClientError, TimeoutError) as error:
@@ -125,7 +125,3 @@ class PagerGateway(Service):
                     await asyncio.sleep(REFUSED_SECONDS)
         await asyncio.sleep(RECONNECT_SECONDS)
         return True
-
-    def _line(self, device_id: str, tx: Transaction) -> Line | None:
-        device = devices.get(tx, device_id)
-        return device and self._courier.line(tx, device)

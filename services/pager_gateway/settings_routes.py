@@ -74,7 +74,7 @@ def add(routes: APIRouter, runtime: Runtime, courier: Courier) -> None:
     @routes.post("/v1/devices/{device}/test", status_code=204)
     async def test_device(user: User, device: str) -> None:
         """Send a test page. If it arrives, a device that was switched off is on again."""
-        line = await store.read(lambda tx: courier.line(tx, own(tx, user, device)))
+        line = await courier.line(await store.read(lambda tx: own(tx, user, device)))
         try:
             await send_test_page(line)
         except Undelivered as failure:

@@ -269,6 +269,13 @@ def test_nothing_is_acknowledged_or_handled_before_it_is_on_disk(settings, user,
             monkeypatch.setattr("os.fsync", Mock(side_effect=OSError(5, "I/O error")))
             with pytest.raises(Outage, match="I/O error"):
                 await clerk.runtime.log.publish(notice(user, "second"))
+            clerk.subscription.rewind()
+            await asyncio.sleep(0.1)
+            assert clerk.attempts == ["first"]
+
+            monkeypatch.undo()
+            await clerk.runtime.log.publish(notice(user, "second"))
+            await until(lambda: listener.heard == ["first", "second"])
 
     asyncio.run(main())
 

@@ -15,7 +15,7 @@ from emailvalet.runtime import accounts
 from emailvalet.runtime.devices import Device, Secrets
 from emailvalet.runtime.network import PrivateAddress, public_socket
 from emailvalet.runtime.settings import Settings
-from emailvalet.runtime.store import Transaction
+from emailvalet.runtime.store import Store
 
 TIMEOUT = aiohttp.ClientTimeout(total=10)
 MAX_RETRY_AFTER = 6 * 3600.0
@@ -50,9 +50,11 @@ class Line:
     http: aiohttp.ClientSession
 
     @classmethod
-    def to(cls, device: Device, tx: Transaction, settings: Settings, http: Sessions) -> Self:
-        own = accounts.get(tx, device.user).profile.addresses[0] if device.kind == "email" else ""
-        return cls(device, device.secrets(tx.vault), own, settings, http[device.trusted])
+    async def to(cls, device: Device, store: Store, settings: Settings, http: Sessions) -> Self:
+        own = ""
+        if device.kind == "email":
+            own = (await store.read(lambda tx: accounts.get(tx, device.user))).profile.addresses[0]
+        return cls(device, device.secrets(store.vault), own, settings, http[device.trusted])
 
     async def post(self, url: str, body: bytes, fields: dict[str, str]) -> None:
         """Only 2xx succeeds. A redirect could lead anywhere, so none is followed."""

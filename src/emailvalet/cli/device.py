@@ -76,9 +76,7 @@ def test(
 
     async def send(one: "Device") -> None:
         async with sessions() as http:
-            await send_test_page(
-                await store.read(lambda tx: Line.to(one, tx, Settings.load(), http))
-            )
+            await send_test_page(await Line.to(one, store, Settings.load(), http))
 
     with opened(data) as store:
         with store.transaction(writes=False) as tx:

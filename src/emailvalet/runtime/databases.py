@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import BinaryIO, Literal, TypeVar
 
 import sqlalchemy as sql
 from sqlalchemy import exc
@@ -33,6 +33,8 @@ class SQLite:
             self._file.touch(mode=0o600)
         self._mode: Mode = "write"
         self._connection: sql.Connection | None = None
+        self._wal: BinaryIO | None = None
+        self._sync_failed = False
         self.engine = sql.create_engine(
             "sqlite://",
             creator=self._open,
@@ -48,7 +50,7 @@ class SQLite:
             "PRAGMA secure_delete = FAST; PRAGMA cache_size = -16000;"
             "PRAGMA wal_autocheckpoint = 16000; PRAGMA journal_size_limit = 70000000"
         )
-        self._mode = "write"
+        self._mode, self._wal = "write", None
         return self._driver
 
     @contextmanager
@@ -71,8 +73,14 @@ class SQLite:
 
     def sync(self) -> None:
         """Make every commit so far durable. From another thread, so that work can go on."""
-        with Path(f"{self._file}-wal").open("rb", buffering=0) as wal:
-            os.fsync(wal.fileno())
+        self._wal = self._wal or Path(f"{self._file}-wal").open("rb")  # noqa: SIM115
+        if self._sync_failed:  # Linux won't try those pages again, so copy them out of the WAL
+            with closing(sqlite3.connect(self._file)) as connection:
+                if connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+                    raise sqlite3.OperationalError("it is busy after a disk error")
+        self._sync_failed = True
+        os.fsync(self._wal.fileno())
+        self._sync_failed = False
 
     def checkpoint(self) -> None:
         """From another thread, so that no commit has to. A second round catches up with writers."""
@@ -91,6 +99,8 @@ class SQLite:
     def close(self) -> None:
         if self._connection:
             self._connection.close()
+        if self._wal:
+            self._wal.close()
         self.engine.dispose()
 
 

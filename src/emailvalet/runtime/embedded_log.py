@@ -2,6 +2,7 @@
 
 import asyncio
 import fcntl
+import sqlite3
 from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -60,19 +61,23 @@ class EmbeddedLog(Log):
         def append(tx: Transaction) -> None:
             last = tx.execute(_LAST).scalar() or 0
             for reader in self._subscriptions:
-                reader.limit = last
+                reader.limit = min(reader.limit, last)
             for record in records:
                 tx.add(outbox, **record._asdict())
 
         try:
             await self.store.write(append, "redo")
-            await asyncio.wrap_future(self._syncer.submit(self._database.sync))
-        except OSError as error:
-            raise Outage(f"the database is unavailable: {error.strerror}") from None
         finally:
-            for reader in self._subscriptions:
-                reader.lift_limit()
+            await self._sync()
         self._announce({record.topic for record in records})
+
+    async def _sync(self) -> None:
+        try:
+            await asyncio.wrap_future(self._syncer.submit(self._database.sync))
+        except (OSError, sqlite3.Error) as error:
+            raise Outage(f"the database is unavailable: {error}") from None
+        for reader in self._subscriptions:
+            reader.lift_limit()
 
     async def _empty_outbox(self) -> None:
         needed = sql.or_(sql.false(), *(reader.unhandled for reader in self._subscriptions))

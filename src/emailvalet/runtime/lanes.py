@@ -3,18 +3,20 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Collection
+from typing import TypeVar
 
 from emailvalet.runtime.databases import Mode
 from emailvalet.runtime.store import Store, Transaction
 from emailvalet.runtime.telemetry import cause, note, surviving_outages
 
+T = TypeVar("T")
 
-async def record(store: Store, outcome: Callable[[Transaction], object], mode: Mode) -> None:
+
+async def record(store: Store, outcome: Callable[[Transaction], T], mode: Mode) -> T:
     """Only this process knows what it just sent, so it waits for the database, however long."""
     while True:
         async with surviving_outages():
-            await store.write(outcome, mode)
-            return
+            return await store.write(outcome, mode)
 
 
 class Lanes:

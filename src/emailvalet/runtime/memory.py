@@ -77,24 +77,23 @@ class Memory(Generic[S]):
     def lend(self, tx: Transaction, users: Collection[str]) -> Iterator[tuple[str, S]]:
         """Each user's state in turn. If the transaction then fails, the caller must `forget`."""
         versions = self._claim(tx, users)
-        cached = {
-            user
-            for user in users
-            if (one := self._cache.get(user)) and one.version == versions[user]
-        }
-        rows = self._read(tx, _READ_SMALL, [u for u in users if versions[u] and u not in cached])
-        for user in sorted(users, key=lambda user: user not in cached):  # before they are evicted
-            if loaded := self._cache.pop(user, None):
-                self._weight -= loaded.weight
-            if not loaded or user not in cached:
-                is_read = user in rows or not versions[user]
-                loaded = self._restore(rows.pop(user, [])) if is_read else self.load(tx, user)
+        for user, version in versions.items():
+            if user in self._cache and self._cache[user].version != version:  # saved elsewhere
+                self._take(user)
+        missing = [user for user in users if user not in self._cache]
+        rows = self._read(tx, _READ_SMALL, [user for user in missing if versions[user]])
+        rows |= {user: [] for user in missing if not versions[user]}
+        # Those in the cache go first, or the others would push them out.
+        for user in sorted(users, key=lambda user: user not in self._cache):
+            loaded = self._take(user) or (
+                self._restore(rows.pop(user)) if user in rows else self.load(tx, user)
+            )
             yield user, loaded.state
             self._store(tx, user, loaded)
             self._cache[user] = loaded
             self._weight += loaded.weight
             while self._weight > CACHE_BYTES and len(self._cache) > 1:
-                self._weight -= self._cache.popitem(last=False)[1].weight
+                self._take(next(iter(self._cache)))
 
     def forget(self) -> None:
         self._cache.clear()
@@ -109,6 +108,11 @@ class Memory(Generic[S]):
         if self._claim(tx, [user])[user] != loaded.version:
             raise Conflict
         self._store(tx, user, loaded, whole=True)
+
+    def _take(self, user: str) -> Loaded[S] | None:
+        if loaded := self._cache.pop(user, None):
+            self._weight -= loaded.weight
+        return loaded
 
     def _claim(self, tx: Transaction, users: Collection[str]) -> dict[str, int]:
         """Lock their states until the commit, and give the version that each stood at."""
