@@ -4,7 +4,14 @@ from datetime import time
 from typing import Annotated, Literal
 from zoneinfo import ZoneInfo
 
-from pydantic import AfterValidator, BaseModel, Field, StringConstraints, WithJsonSchema
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    Field,
+    StringConstraints,
+    WithJsonSchema,
+)
 
 Mode = Literal["training", "auto"]
 Learner = Literal["valet", "winnow", "naive-bayes", "tfidf", "prtfidf"]
@@ -35,9 +42,14 @@ def _local(moment: time) -> time:
     return moment
 
 
+def _padded(clock: object) -> object:
+    """People write 8:00 as often as 08:00."""
+    return f"0{clock}" if isinstance(clock, str) and clock[1:2] == ":" else clock
+
+
 # JSON Schema's own "time" format would demand an offset.
 _CLOCK = WithJsonSchema({"type": "string", "pattern": "^([01][0-9]|2[0-3]):[0-5][0-9]"})
-LocalTime = Annotated[time, AfterValidator(_local), _CLOCK]
+LocalTime = Annotated[time, BeforeValidator(_padded), AfterValidator(_local), _CLOCK]
 
 
 class Profile(BaseModel, frozen=True, extra="forbid"):

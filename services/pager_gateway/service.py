@@ -120,8 +120,10 @@ class PagerGateway(Service):
                     replied = DeviceReplied(id=cause, user=user, at=at, device=device, text=text)
                     await self.runtime.log.publish(replied)
             except (aiohttp.ClientError, TimeoutError) as error:
-                note(logging.WARNING, "ntfy cut off", device=device, cause=type(error).__name__)
-                if isinstance(error, aiohttp.ClientResponseError) and error.status < 500:
+                status = error.status if isinstance(error, aiohttp.ClientResponseError) else 0
+                why = f"HTTP {status}" if status else type(error).__name__
+                note(logging.WARNING, "ntfy cut off", device=device, cause=why)
+                if 0 < status < 500:
                     await asyncio.sleep(REFUSED_SECONDS)
         await asyncio.sleep(RECONNECT_SECONDS)
         return True

@@ -8,9 +8,10 @@ _ADVICE = {
     "addresses": "write each like name@example.org",
     "vip": "write each like name@example.org, or example.org for a domain and its subdomains",
     "quiet_hours": "give two times, like 22:00,07:00",
+    "digest_times": "give times like 08:00,17:00",
     "timezone": "give a name like Europe/Madrid",
     "smtp_relay": "write it like smtp://user:password@host:587, with %40 for @ and %2F for /",
-    "secret_key": "it needs at least 32 characters",
+    "secret_key": "EMAILVALET_SECRET_KEY needs at least 32 characters",
     "host": "give the name alone, like imap.example.org, and the port apart",
 }
 _ADVICE["mute"] = _ADVICE["vip"]

@@ -99,3 +99,19 @@ def test_real_office_mail_is_ranked_well(tmp_path):
     sent = (folder / "sent.mbox").read_text()
     wanted = [f"In-Reply-To: <{row['message_id']}>" in sent for row in rows]
     assert roc_auc_score(wanted, [float(row["score"]) for row in rows]) > 0.86
+
+
+def test_an_address_that_sent_none_of_the_sent_mail_is_questioned(tmp_path):
+    save(tmp_path, HISTORY)
+    assert replay(tmp_path).stderr == ""
+    assert f"the most is from {ME.address}" in replay(tmp_path, me="typo@example.org").stderr
+
+
+def test_two_copies_of_one_mailbox_are_split_by_sender(tmp_path):
+    save(tmp_path, HISTORY)
+    apart = replay(tmp_path, "--json").stdout
+    boxes = [tmp_path / "inbox.mbox", tmp_path / "sent.mbox"]
+    together = b"".join(box.read_bytes() for box in boxes)
+    for box in boxes:
+        box.write_bytes(together)
+    assert replay(tmp_path, "--json").stdout == apart

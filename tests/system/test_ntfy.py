@@ -112,7 +112,7 @@ def test_a_large_screen_arrives_whole_and_as_text(phone, secrets, row, rows, cou
 
 
 def test_a_wrong_token_is_reported(secrets):
-    with pytest.raises(Undelivered, match="HTTP 401"):
+    with pytest.raises(Undelivered, match="needs a token"):
         send(secrets.model_copy(update={"token": TOKEN.replace("0", "1")}), "text")
 
 

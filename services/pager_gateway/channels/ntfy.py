@@ -59,6 +59,8 @@ async def send(line: Line, page_id: str, page: Page) -> None:
         try:
             await line.post(f"{secrets.target}/", to_json(notification), fields)
         except Undelivered as failure:
+            if failure.code // 100 in (401, 403):
+                raise Undelivered("it needs a token that may read and write valet-*") from None
             failure.retry_after = failure.retry_after or PAUSES.get(failure.code, 0.0)
             raise
 

@@ -7,6 +7,7 @@ import atexit
 import gc
 import sys
 from io import TextIOWrapper
+from typing import Annotated
 
 import typer
 
@@ -48,6 +49,23 @@ app.add_typer(user_filters.commands, name="filter")
 app.add_typer(operations.dead_letters, name="dead-letters")
 user.commands.command("export")(operations.export_user)
 user.commands.command("import")(operations.import_user)
+
+
+def _show_version(is_asked: bool) -> None:
+    if is_asked:
+        from importlib.metadata import version
+
+        print(version("emailvalet"))
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

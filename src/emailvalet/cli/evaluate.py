@@ -56,7 +56,7 @@ def evaluate(
         report.mkdir(parents=True, exist_ok=True)  # a bad path should fail before the work
     with History(inbox, sent, profile.addresses) as history:
         split = evaluation.prepare(progress(history, "Reading"), profile.timezone)
-        warn_of(history.bad)
+        warn_of(history.bad, history.likely_owner)
         results = {
             name: judge_valet(Valet(), history, profile, split)
             if name == "valet"

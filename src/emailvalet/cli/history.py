@@ -79,7 +79,7 @@ def _teach(store: "Store", account: "Account", history: "History") -> Counter[st
                     tx.publish(label)
         except Conflict:
             continue
-        warn_of(reader.bad)
+        warn_of(reader.bad, reader.likely_owner)
         counts.update(unreadable=len(reader.bad))
         return counts
     raise Failure("new mail kept changing this user's model: import with the server stopped")

@@ -153,6 +153,8 @@ def drop(ids: list[str], data: Data = None) -> None:
 
     with opened(data) as store, store.transaction() as tx:
         count = tx.execute(letters.delete().where(letters.c.id.in_(ids))).rowcount
+        if count < len(set(ids)):
+            raise Failure("one of those ids is unknown: `emailvalet dead-letters list` shows them")
     print(f"Dropped {count}.")
 
 

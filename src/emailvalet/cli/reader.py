@@ -25,6 +25,7 @@ class Reader:
 
     def __init__(self, open_history: Callable[[], History], profile: Profile) -> None:
         self.bad: list[BadMessage] = []
+        self.likely_owner: str | None = None
         forking = get_context("fork")  # the mailbox may be a pipe that only this process has
         self._pipe, far_end = forking.Pipe(duplex=False)
         parcels = _parcels(open_history, profile)
@@ -49,7 +50,7 @@ class Reader:
         if self.size:
             while readings := self._receive():
                 yield from readings
-            self.bad = self._receive()
+            self.bad, self.likely_owner = self._receive()
 
     def _receive(self) -> Any:
         try:
@@ -79,6 +80,6 @@ def _parcels(open_history: Callable[[], History], profile: Profile) -> Iterator[
         readings = read_all(history, profile)
         while parcel := list(islice(readings, PARCEL)):
             yield parcel
-        yield from ([], history.bad)
+        yield from ([], (history.bad, history.likely_owner))
     except (Failure, OSError) as error:
         yield error

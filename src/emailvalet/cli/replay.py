@@ -62,7 +62,7 @@ def replay(
         raise Failure(f"--scores would overwrite the mailbox {scores}")
     with Reader(partial(History, inbox, sent, profile.addresses), profile) as reader:
         outcomes, replied, written = _run(reader, profile, scores)
-    warn_of(reader.bad)
+    warn_of(reader.bad, reader.likely_owner)
     if not outcomes:
         raise Failure(f"{inbox} holds no readable mail that you received")
     report = _report(outcomes, replied, sorted({*BUDGETS, pages_per_day}))
@@ -70,7 +70,10 @@ def replay(
     print(json.dumps(report) if as_json else _in_words(report))
 
 
-def warn_of(bad: "Sequence[BadMessage]") -> None:
+def warn_of(bad: "Sequence[BadMessage]", likely_owner: str | None = None) -> None:
+    if likely_owner:
+        doubt = "none of the sent mail is from the address given, which makes the results poor"
+        print(f"emailvalet: {doubt}; the most is from {likely_owner}", file=sys.stderr)
     for message in bad[:BAD_SHOWN]:
         where = f"message {message.number} of {message.mailbox}"
         print(f"emailvalet: skipped {where}: {message.cause}", file=sys.stderr)

@@ -46,9 +46,12 @@ def submit(
         # A proxy's refusal has no such body, and is no verdict on the message.
         outcome = json.load(response)["id" if response.status == 202 else "detail"]
     except (OSError, HTTPException) as error:
-        _leave(os.EX_TEMPFAIL, f"can't submit to {url}: {error}")
+        failed = "read the token" if getattr(error, "filename", None) else f"submit to {url}"
+        _leave(os.EX_TEMPFAIL, f"can't {failed}: {error}")
     except (ValueError, LookupError, TypeError):
         _leave(os.EX_TEMPFAIL, f"the token is malformed, or {url} is not an EmailValet server")
+    if response.status == 401:
+        _leave(os.EX_TEMPFAIL, "the server refused the token in --token-file or EMAILVALET_TOKEN")
     if response.status != 202:
         status = os.EX_DATAERR if response.status in (413, 422) else os.EX_TEMPFAIL
         _leave(status, outcome)

@@ -75,6 +75,16 @@ class Mailbox:
     def __len__(self) -> int:
         return len(self._entries)
 
+    def is_like(self, other: "Mailbox") -> bool:
+        """Whether it holds the same mail, as a copy of a file or a second pipe from it does."""
+        return self is other or (
+            len(self) == len(other)
+            and all(
+                one.at == another.at and one.read(_HEAD) == another.read(_HEAD)
+                for one, another in zip(self._entries, other._entries, strict=True)
+            )
+        )
+
     def __iter__(self) -> Iterator[tuple[float, bytes, Message]]:
         """Each message's arrival time, bytes and content. The unreadable ones go to `bad`."""
         self.bad = []
@@ -105,13 +115,12 @@ class History:
     def __init__(self, inbox: Path, sent: Path, addresses: Collection[str], user: str = "") -> None:
         self._user = user
         self._addresses = {address.lower() for address in addresses}
-        self._boxes: dict[Folder | None, Mailbox] = {}
+        self._boxes: dict[Folder | None, Mailbox]
+        self._senders = Counter[str]()  # of the mail that may be the user's own
         with ExitStack() as files:
-            if inbox.resolve() == sent.resolve():
-                self._boxes[None] = files.enter_context(Mailbox(inbox))
-            else:
-                self._boxes["inbox"] = files.enter_context(Mailbox(inbox))
-                self._boxes["sent"] = files.enter_context(Mailbox(sent))
+            one = files.enter_context(Mailbox(inbox))
+            other = one if inbox.resolve() == sent.resolve() else files.enter_context(Mailbox(sent))
+            self._boxes = {None: one} if one.is_like(other) else {"inbox": one, "sent": other}
             self._files = files.pop_all()
 
     def __enter__(self) -> "History":
@@ -137,11 +146,19 @@ class History:
         """What could not be read so far."""
         return [bad for box in self._boxes.values() for bad in box.bad]
 
+    @property
+    def likely_owner(self) -> str | None:
+        """Who wrote most of the sent mail so far, if the given addresses wrote none of it."""
+        is_known = not self._addresses.isdisjoint(self._senders)
+        return None if is_known else max(self._senders, key=self._senders.__getitem__, default=None)
+
     def _arrivals(self, box: Mailbox, kind: Folder | None) -> Iterator[MailArrived]:
         for at, raw, message in box:
             labels = _gmail_labels(raw)
             is_mine = message.sender.key in self._addresses or "Sent" in labels
             folder = kind or ("sent" if is_mine else "inbox")
+            if kind != "inbox":
+                self._senders[message.sender.key] += 1
             is_sent_copy = folder == "inbox" and "Sent" in labels and "Inbox" not in labels
             if not is_sent_copy and labels.isdisjoint(("Draft", "Drafts", "Spam", "Chat")):
                 ident = derive_id(self._user, folder, raw)

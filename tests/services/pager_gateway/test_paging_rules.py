@@ -235,3 +235,8 @@ def test_a_daily_time_comes_once_on_the_night_that_summer_time_ends():
     profile = Profile(addresses=["me@example.org"], timezone=MADRID)
     evening = datetime(2027, 10, 30, 23, tzinfo=MADRID).timestamp()
     assert rules.next_time(profile, evening, [time(7)]) - evening == 9 * 3600
+
+
+def test_an_hour_may_be_typed_with_one_digit():
+    profile = Profile(addresses=["me@example.org"], quiet_hours=["22:30", "7:00"])
+    assert profile.quiet_hours == (time(22, 30), time(7))
