@@ -14,6 +14,7 @@ from emailvalet.learning.filters.examples import Example
 from emailvalet.learning.filters.matching import Matcher
 from emailvalet.learning.filters.training import train
 from emailvalet.learning.filters.transfer import mean_error, mistakes
+from emailvalet.learning.valet.reading import Reading
 from emailvalet.mail.mailbox import History, Mailbox
 from emailvalet.schemas.filter import Filter
 from emailvalet.schemas.profile import Profile
@@ -60,13 +61,17 @@ def cpu_each(work, items):
     return (time.process_time() - start) / len(items) * 1e6
 
 
+def score(valet, profile, mail):
+    valet.decide(Reading.of(mail, profile), profile)
+
+
 def matching_cost(filters, name):
     folder, profile = corpus() / name, Profile(addresses=owner(name))
     with History(folder / "inbox.mbox", folder / "sent.mbox", profile.addresses) as history:
         received = [mail for mail in history if mail.folder == "inbox"]
     matcher = Matcher(filters)
     for valet in (Valet(), Valet()):  # the first round fills the word cache, as in a running server
-        scoring = cpu_each(partial(valet.decide, profile=profile), received)
+        scoring = cpu_each(partial(score, valet, profile), received)
         matching = cpu_each(matcher.judge, [mail.message for mail in received])
     print(f"{name}: scoring takes {scoring:.0f} µs a message, and {len(filters)} filters", end=" ")
     print(f"{matching:.0f} µs more: {matching / scoring:.0%}.")

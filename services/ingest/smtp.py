@@ -59,7 +59,10 @@ class _Smtp(SMTP):
             if is_too_large := is_too_large or len(data) > MAX_BYTES:
                 del data[:-4]
             try:
-                data += await self._reader.readuntil(b".\r\n")
+                if b"\n" in data[-3:]:  # the end may have begun
+                    data += await self._reader.readexactly(1)
+                else:
+                    data += await self._reader.readuntil(b"\n.\r\n")
             except asyncio.LimitOverrunError as overrun:
                 data += await self._reader.readexactly(overrun.consumed)
         return None if is_too_large else bytes(data[:-3].replace(b"\r\n.", b"\r\n")[2:])

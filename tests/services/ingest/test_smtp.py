@@ -1,3 +1,5 @@
+import asyncio
+
 from aiosmtpd.smtp import SMTP
 from hypothesis import given
 from hypothesis import strategies as st
@@ -9,3 +11,24 @@ from emailvalet.services.ingest.smtp import _PLAIN_ADDRESS, _Smtp
 def test_a_plain_address_is_read_as_aiosmtpd_would(address, options):
     door = object.__new__(_Smtp)
     assert door._getaddr(address + options) == SMTP._getaddr(door, address + options)
+
+
+LINE = st.lists(st.sampled_from([b".", b"a", b"\r", b"a\n"]), max_size=8).map(b"".join)
+
+
+@given(st.lists(LINE, max_size=6), st.integers(1, 20))
+def test_data_is_read_exactly_to_its_end_however_it_is_cut_up(lines, size):
+    message = b"".join(line + b"\r\n" for line in lines)
+    wire = (b"\r\n" + message).replace(b"\r\n.", b"\r\n..")[2:] + b".\r\nQUIT"
+
+    async def main():
+        door = object.__new__(_Smtp)
+        door._reader = asyncio.StreamReader(limit=8)
+        reading = asyncio.create_task(door._read_data())
+        for start in range(0, len(wire), size):
+            door._reader.feed_data(wire[start : start + size])
+            await asyncio.sleep(0)
+        door._reader.feed_eof()
+        return await reading, await door._reader.read()
+
+    assert asyncio.run(main()) == (message, b"QUIT")
