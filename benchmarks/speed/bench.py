@@ -3,7 +3,7 @@
 import statistics
 import tempfile
 import time
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager
 from functools import cached_property
 from pathlib import Path
 
@@ -36,6 +36,17 @@ class Bench(ExitStack):
     def installation(self, distributed=False, **settings):
         servers = self.servers if distributed else ()
         return Installation(self.folder(), *servers, secret_key=KEY, **settings)
+
+    @contextmanager
+    def cpu_by_service(self, valet, messages):
+        """Say what each process of a distributed installation spent on a message of the block."""
+        pids = {one.only: one.popen.pid for one in valet.processes}
+        pids |= {type(one).__name__: one.process.pid for one in self.servers}
+        before = {name: cpu_seconds(pid) for name, pid in pids.items()}
+        yield
+        say("CPU for each message of the next line", "")
+        for name, pid in pids.items():
+            say(f"  {name}", f"{(cpu_seconds(pid) - before[name]) / messages * 1e6:.0f} µs")
 
     def users(self, valet, count=1, addresses=None, **settings):
         """Each with a webhook. They are added directly, since a command each would take hours."""

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from contextlib import nullcontext
 from datetime import UTC, datetime, timedelta
 
 from benchmarks.speed.bench import peak_mb, say, spread
@@ -26,7 +27,9 @@ def users(bench):
     for is_distributed in (False, True):
         with bench.installation(is_distributed) as valet:
             crowd = bench.users(valet, USERS, **AT_ONCE)
-            ours = rest_rate(valet.start(), crowd, mail + last, connections=64)
+            valet.start()
+            with bench.cpu_by_service(valet, len(mail + last)) if is_distributed else nullcontext():
+                ours = rest_rate(valet, crowd, mail + last, connections=64)
             labels = valet.metric("emailvalet_labels_total")
             peaks = "/".join(str(peak_mb(process.popen.pid)) for process in valet.processes)
         backend = "Kafka" if is_distributed else "embedded"

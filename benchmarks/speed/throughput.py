@@ -7,7 +7,7 @@ import subprocess
 import sys
 import time
 
-from benchmarks.speed.bench import cpu_seconds, peak_mb, say, submission
+from benchmarks.speed.bench import peak_mb, say, submission
 from benchmarks.speed.wire import request, send, send_by_smtp
 from tests.support.corpus import owner, real_mail
 from tests.support.load import invented
@@ -109,17 +109,12 @@ def kafka(bench):
         with bench.installation(distributed=True) as valet:
             warm, user = bench.users(valet, 2, owner(name))
             rest_rate(valet.start(), [warm], mail[:2000])  # the broker's JIT
-            pids = {one.only: one.popen.pid for one in valet.processes}
-            pids |= {type(one).__name__: one.process.pid for one in bench.servers}
-            before = {service: cpu_seconds(pid) for service, pid in pids.items()}
-            ours = rest_rate(valet, [user], mail, connections=64)
-            used = {service: cpu_seconds(pid) - before[service] for service, pid in pids.items()}
+            with bench.cpu_by_service(valet, len(mail)):
+                ours = rest_rate(valet, [user], mail, connections=64)
             sizes = "+".join(f"pg_total_relation_size('{table}')" for table in EXPIRING)
             [(size, kept)] = valet.query(f"SELECT {sizes}, count(*) FROM decisions")
         say(name, beside(ours, baseline_rate(mail)))
         say("  stored for each message, with indexes", f"{size / kept / 1000:.1f} KB")
-        for service, seconds in used.items():
-            say(f"  {service}", f"{seconds / len(mail) * 1e6:.0f} µs")
 
 
 def replicas(bench):
