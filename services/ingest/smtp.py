@@ -59,7 +59,7 @@ class _Smtp(SMTP):
             if is_too_large := is_too_large or len(data) > MAX_BYTES:
                 del data[:-4]
             try:
-                if b"\n" in data[-3:]:  # the end may have begun
+                if data.endswith((b"\r\n", b"\r\n.", b"\r\n.\r")):  # the end may have begun
                     data += await self._reader.readexactly(1)
                 else:
                     data += await self._reader.readuntil(b"\n.\r\n")
@@ -137,6 +137,7 @@ class Doorman:
 
 def _users(addresses: list[str], tx: Transaction) -> list[list[str]]:
     exact = [address.lower() for address in addresses]
-    untagged = [re.sub(r"\+.*(?=@[^@]*$)", "", address) for address in exact]
+    parts = (address.rpartition("@") for address in exact)
+    untagged = [f"{name.partition('+')[0]}@{domain}" for name, _, domain in parts]
     known = accounts.receiving(tx, exact + untagged)
     return [known[one] or known[other] for one, other in zip(exact, untagged, strict=True)]

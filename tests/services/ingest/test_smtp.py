@@ -1,5 +1,7 @@
 import asyncio
+from unittest.mock import Mock
 
+import pytest
 from aiosmtpd.smtp import SMTP
 from hypothesis import given
 from hypothesis import strategies as st
@@ -32,3 +34,16 @@ def test_data_is_read_exactly_to_its_end_however_it_is_cut_up(lines, size):
         return await reading, await door._reader.read()
 
     assert asyncio.run(main()) == (message, b"QUIT")
+
+
+@pytest.mark.parametrize("line", [b"a\r\n", b"\r\n", b"\n"])
+def test_short_lines_do_not_take_a_read_each(line):
+    async def main():
+        stream = asyncio.StreamReader()
+        stream.feed_data(line * 1000 + b"\r\n.\r\n")
+        door = object.__new__(_Smtp)
+        door._reader = Mock(wraps=stream)
+        assert await door._read_data() == line * 1000 + b"\r\n"
+        assert len(door._reader.method_calls) < 5
+
+    asyncio.run(main())
