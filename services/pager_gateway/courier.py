@@ -97,7 +97,7 @@ class Courier:
         if not self._owns(user := queue[0].user):
             return False
         if doubtful := [page for page in queue if retries.may_be_untimely(page, time.time())]:
-            postpone = self._as(user, partial(retries.await_decent_hour, doubtful))
+            postpone = self.with_pager(user, partial(retries.await_decent_hour, doubtful))
             if await self._store.write(postpone, "redo"):
                 return True
         line = await self.line(found) if found and found.enabled else None
@@ -117,7 +117,7 @@ class Courier:
         if failure:
             note(logging.WARNING, "page not delivered", device=device, cause=str(failure))
             put_off = partial(retries.put_off, queue[len(done)], failure)
-            await record(self._store, self._as(user, put_off), "redo")
+            await record(self._store, self.with_pager(user, put_off), "redo")
         return not failure and (len(done) < len(queue) or has_more)
 
     async def _mark_delivered(self, receipts: list[list[int]]) -> list[list[int]]:
@@ -145,7 +145,11 @@ class Courier:
         _DELIVERIES[kind, "delivered"].inc()
         LATENCY.observe(time.time() - page.at)
 
-    def _as(self, user: str, work: Callable[[Pager], object]) -> Callable[[Transaction], object]:
+    def with_pager(
+        self, user: str, work: Callable[[Pager], object]
+    ) -> Callable[[Transaction], object]:
+        """A transaction's work on one user's pager. Any pages that it queues wake their lanes."""
+
         def run(tx: Transaction) -> object:
             with open_pager(tx, user, time.time(), self.lanes.wake) as pager:
                 return work(pager)

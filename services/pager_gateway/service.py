@@ -31,7 +31,7 @@ from emailvalet.services.pager_gateway.channels import ntfy
 from emailvalet.services.pager_gateway.channels.base import sessions
 from emailvalet.services.pager_gateway.conversation import Conversation
 from emailvalet.services.pager_gateway.courier import Courier
-from emailvalet.services.pager_gateway.pager import Pager, open_pager, open_pagers, screen_of
+from emailvalet.services.pager_gateway.pager import Pager, open_pagers, screen_of
 from emailvalet.services.pager_gateway.tables import messages, pages, texts
 
 RECONNECT_SECONDS = 5
@@ -98,11 +98,7 @@ class PagerGateway(Service):
         return [user for user in users if self._owns(user)]
 
     async def _bring_up(self, user: str) -> bool:
-        def bring_up(tx: Transaction) -> None:
-            with open_pager(tx, user, time.time(), self._courier.lanes.wake) as pager:
-                arrivals.bring_up(pager)
-
-        await self._store.write(bring_up)
+        await self._store.write(self._courier.with_pager(user, arrivals.bring_up))
         return False
 
     async def _ntfy_devices(self) -> list[str]:

@@ -3,9 +3,9 @@
 import csv
 import json
 import math
-import os
 import sys
 from collections.abc import Sequence
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
@@ -91,13 +91,14 @@ def _run(
 
     valet, outcomes, replied, written = Valet(), [], set(), 0
     history = progress(reader, "Replaying", reader.size)
-    with Path(scores or os.devnull).open("w", encoding="utf-8", newline="") as file:
-        table = csv.writer(file)
-        table.writerow(("message_id", "score", "action"))
+    with scores.open("w", encoding="utf-8", newline="") if scores else nullcontext() as file:
+        if table := file and csv.writer(file):
+            table.writerow(("message_id", "score", "action"))
         for event in rehearse(history, valet, Ledger(), profile):
             if event.type == "message-scored":
                 outcomes.append(Outcome(event.id, event.at, valet.budget.cost()))
-                table.writerow((_as_text(event.message.message_id), event.score, event.action))
+                if table:
+                    table.writerow((_as_text(event.message.message_id), event.score, event.action))
             elif event.type == "user-wrote":
                 replied.update(event.replied_to)
                 written += 1

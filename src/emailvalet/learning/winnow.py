@@ -77,19 +77,14 @@ class _Table(NamedTuple):
         known = hits >> 3
         return buckets.take(known) * _WAYS + (hits & 7), known
 
-    def places_for(self, rising_keys: Keys) -> Slots:
-        """The stalest slots of the keys' buckets."""
+    def places_for(self, rising_keys: Keys) -> tuple[Slots, bool]:
+        """The stalest slots of the keys' buckets, and whether any bucket is too full."""
         buckets = self.buckets(rising_keys)
         places = np.arange(len(buckets))
         turns = places - buckets.searchsorted(buckets)
         by_age = self.last_taught.reshape(-1, _WAYS).take(buckets, axis=0).argsort(kind="stable")
-        return buckets * _WAYS + by_age[places, turns % _WAYS]
-
-    def has_room(self, rising_keys: Keys) -> bool:
-        buckets = self.buckets(rising_keys)
-        taken = np.count_nonzero(self.keys.reshape(-1, _WAYS).take(buckets, axis=0), axis=1)
-        turns = np.arange(len(buckets)) - buckets.searchsorted(buckets)
-        return bool((taken + turns).max() < _WAYS)
+        slots = buckets * _WAYS + by_age[places, turns % _WAYS]
+        return slots, bool(self.last_taught.take(slots).any() or turns.max() >= _WAYS)
 
     def doubled(self) -> "_Table":
         larger = _Table.empty(2 * len(self.keys))
@@ -150,9 +145,11 @@ class Winnow(Incremental):
 
     def _hire(self, keys: Keys, wanted: bool) -> None:
         keys.sort()
-        while 2 * len(self._table.keys) <= self.max_experts and not self._table.has_room(keys):
+        slots, crowded = self._table.places_for(keys)
+        while crowded and 2 * len(self._table.keys) <= self.max_experts:
             self._table = self._table.doubled()
-        self._table.put(self._table.places_for(keys), keys, _NEW[wanted], self._lessons)
+            slots, crowded = self._table.places_for(keys)
+        self._table.put(slots, keys, _NEW[wanted], self._lessons)
 
     def _state(self) -> Arrays:
         return {"max_experts": np.array(self.max_experts), **self._table._asdict()}

@@ -132,7 +132,7 @@ async def serve(settings: Settings, kinds: Sequence[type[Service]]) -> None:
                 server = WebServer(application(services))
                 gc.freeze()  # or every full collection would walk through all that was imported
                 sys.setswitchinterval(0.001)  # work is handed between threads, and waits this long
-                gc.set_threshold(20_000)  # a batch makes more objects than the usual 700
+                gc.set_threshold(20_000)  # lower than a command's, since this process lives on
                 host, port = door.getsockname()[:2]
                 names = [kind.name for kind in kinds]
                 note(logging.INFO, "started", url=f"http://{host}:{port}", services=names)

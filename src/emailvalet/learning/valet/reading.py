@@ -20,7 +20,8 @@ class Reading(Struct, gc=False):
     envelope: Envelope
     subject: list[int]  # the keys of its words
     opening: list[int]
-    # The rest is for scoring, so sent mail has none of it.
+    # The rest is for scoring, so sent mail has none of it. The user's name goes between these two,
+    # since the order of the features decides which prior benchmarks/prior.py builds.
     outside: Features = {}
     inside: Features = {}
     experts: bytes = b""  # whom Winnow asks
